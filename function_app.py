@@ -10,8 +10,8 @@ app = func.FunctionApp()
 
 @app.timer_trigger(arg_name="timer", schedule="0 */5 * * * *")
 def tick(timer: func.TimerRequest) -> None:
-    from copywatch.service.context import open_service
     from copywatch.service.tick import tick
+    from copywatch.service.wiring import open_service
 
     with open_service() as service:
         tick(service)
@@ -19,7 +19,7 @@ def tick(timer: func.TimerRequest) -> None:
 
 @app.queue_trigger(arg_name="message", queue_name="copywatch-checks", connection="AzureWebJobsStorage")
 def check_table(message: func.QueueMessage) -> None:
-    from copywatch.service.context import open_service
+    from copywatch.service.wiring import open_service
     from copywatch.service.worker import work
 
     with open_service() as service:
@@ -28,7 +28,7 @@ def check_table(message: func.QueueMessage) -> None:
 
 @app.queue_trigger(arg_name="message", queue_name="copywatch-checks-poison", connection="AzureWebJobsStorage")
 def poisoned(message: func.QueueMessage) -> None:
-    from copywatch.service.context import open_service
+    from copywatch.service.wiring import open_service
     from copywatch.service.worker import give_up
 
     with open_service() as service:
@@ -47,17 +47,17 @@ def health(req: func.HttpRequest) -> func.HttpResponse:
 # At two past, when no tick is starting and the channels' leases are likely to be free.
 @app.timer_trigger(arg_name="timer", schedule="0 2 * * * *")
 def digest(timer: func.TimerRequest) -> None:
-    from copywatch.passes.digest import send_digests
-    from copywatch.service.context import current_config
+    from copywatch.alerts.digest_sending import send_digests
+    from copywatch.service.wiring import current_config
 
     send_digests(current_config())
 
 
 @app.event_grid_trigger(arg_name="event")
 def job_event(event: func.EventGridEvent) -> None:
-    from copywatch.events.parsing import as_sent
-    from copywatch.passes.events import link_event
-    from copywatch.service.context import current_config
+    from copywatch.runs.event_parsing import as_sent
+    from copywatch.service.wiring import current_config
+    from copywatch.watch.events import link_event
 
     link_event(current_config(), as_sent(event))
 
@@ -81,7 +81,7 @@ if any(map(os.environ.get, ("COPYWATCH_EVENTSTREAM", "COPYWATCH_EVENTSTREAM__ful
         cardinality=func.Cardinality.ONE,
     )
     def relay_eventstream(message: func.EventHubEvent) -> None:
-        from copywatch.passes.events import relay_events
-        from copywatch.service.context import current_config
+        from copywatch.service.wiring import current_config
+        from copywatch.watch.events import relay_events
 
         relay_events(current_config(), message.get_body())

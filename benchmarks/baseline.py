@@ -12,8 +12,8 @@ from pydantic import TypeAdapter
 
 from checks.performance.judgement import Baseline, judge_run, judge_silence
 from checks.runs import Run
-from tests.performance import histories
-from tests.performance.histories import DAY, HEALTHY, HOUR, JOB, MINUTE
+from tests.checks.performance import histories
+from tests.checks.performance.histories import DAY, HEALTHY, HOUR, JOB, MINUTE
 
 SEEDS = range(5)
 RUNS = 100_000

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from copywatch.passes.replay import replay_file
 from copywatch.reports.json import as_json
+from copywatch.watch.replay import replay_file
 
 TARGET = 20
 SHAPES = (("1 job, every 15 min", 1, 1, 15), ("20 jobs of 5 tables, hourly", 20, 5, 60))

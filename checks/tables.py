@@ -128,7 +128,7 @@ class Buckets:
     offsets: bool = False  # Also sum key % width, which names a range's lone surplus row.
 
 
-class Digest(NamedTuple):
+class Checksum(NamedTuple):
     rows: int
     hashes: int  # The sum of the rows' hashes.
     highest: int | None = None  # The highest watermark.
@@ -166,7 +166,7 @@ class Table(Protocol):
 
     def digests(
         self, view: View, buckets: Buckets, only: Collection[int] | None = None
-    ) -> dict[int | None, Digest]:
+    ) -> dict[int | None, Checksum]:
         """A digest for each bucket that has rows. Rows with a NULL in the key are in bucket None."""
 
     def rows(

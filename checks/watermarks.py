@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from checks.columns import DAY, HOUR, MILLISECOND, SECOND, to_ticks
+from checks.display_values import shown, shown_key
 from checks.findings import KEYS_SHOWN, Finding, Key, Kind, Severity, Verdict
 from checks.jobs import TableSpec
 from checks.pairing import Pair
-from checks.showing import shown, shown_key
 from checks.tables import KEY, Between, Buckets, Condition, Field, Form, IsNull, Measure, Table, View
 from checks.wording import counted, inflected
 

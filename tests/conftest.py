@@ -23,7 +23,7 @@ class FixedCredential:
 @pytest.fixture(autouse=True)
 def _away_from_azure(monkeypatch):
     """No test meets a real identity, or the settings of whoever runs it."""
-    monkeypatch.setattr("copywatch.credentials.credential", FixedCredential)
+    monkeypatch.setattr("copywatch.azure.credentials.credential", FixedCredential)
     for name in list(os.environ):
         if name.upper().startswith(("WEBSITE_", "COPYWATCH_", "AZUREWEBJOBSSTORAGE")):
             monkeypatch.delenv(name)

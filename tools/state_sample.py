@@ -1,4 +1,4 @@
-"""Writes tests/service/state_format_N.json: python -m tools.state_sample
+"""Writes tests/state/state_format_N.json: python -m tools.state_sample
 
 The sample stands for users' state. Once a format is released, never write its sample again.
 """
@@ -10,7 +10,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from checks.acceptance import Known
-from copywatch.passes.digest import DigestSent
+from copywatch.alerts.digest_sending import DigestSent
 from copywatch.runs.fabric import Settled
 from copywatch.runs.kql import Cursor
 from copywatch.state.mutes import Mute, MuteBook
@@ -64,7 +64,7 @@ def main() -> None:
         json.dumps({"kind": kind, "key": key, "body": json.loads(body)})
         for (kind, key), body in sorted(fullest.items())
     )
-    sample = ROOT / "tests" / "service" / f"state_format_{FORMAT}.json"
+    sample = ROOT / "tests" / "state" / f"state_format_{FORMAT}.json"
     sample.write_text("[\n" + ",\n".join(lines) + "\n]\n", encoding="utf-8")
 
 

@@ -16,10 +16,10 @@ import psycopg
 from checks.columns import Column
 from checks.tables import Buckets, Field, Form
 from checks.type_names import parse_type
-from copywatch.readers.dialect import Dialect
-from copywatch.readers.duckdb_sql import DuckDbDialect
-from copywatch.readers.hashing import hash_for
-from copywatch.readers.postgres_sql import PostgresDialect
+from copywatch.engines.duckdb.dialect import DuckDbDialect
+from copywatch.engines.postgres.dialect import PostgresDialect
+from copywatch.engines.sql.dialect import Dialect
+from copywatch.engines.sql.hashing import hash_for
 
 # Runs one statement, and returns its rows.
 Execute = Callable[[str], list[tuple[Any, ...]]]

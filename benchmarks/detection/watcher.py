@@ -14,14 +14,14 @@ from checks.history.log import History
 from checks.incidents import Incident, Observation, Reason, Scope, Subject, advance
 from checks.jobs import TableSpec, Write
 from checks.rows.comparison import compare
-from checks.rows.inspection import Setting
+from checks.rows.inspection import CompareOptions
 from checks.rows.reconciliation import RowMemory, reconcile
 from checks.runs import Run, RunContext, RunStatus
 from checks.tables import Row
-from copywatch.readers.duckdb_session import DuckDbSession
-from copywatch.readers.duckdb_sql import DuckDbDialect
-from copywatch.readers.queries import Queries
-from copywatch.readers.table import SqlTable
+from copywatch.engines.duckdb.dialect import DuckDbDialect
+from copywatch.engines.duckdb.session import DuckDbSession
+from copywatch.engines.sql.queries import Queries
+from copywatch.engines.sql.table import SqlTable
 
 _MEMORY = TypeAdapter(RowMemory)
 _KEYS = {
@@ -94,7 +94,7 @@ class Watcher:
         self._load()
         self._source.before = self._destination.before = self._interruption(meanwhile)
         seed = self._world.random.getrandbits(31)
-        setting = Setting(
+        setting = CompareOptions(
             now=now,
             seed=seed,
             runs=self._runs(),

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from checks.counts.memory import DAY, CountMemory, Sighting
-from checks.counts.tally import Tally, tally
+from checks.counts.counting import RowCounts, count_rows
+from checks.counts.memory import DAY, CountMemory, CountSighting
 from checks.findings import Finding, Kind, Severity, Verdict
 from checks.hidden_rows import Rows
 from checks.jobs import TableSpec, Write
+from checks.run_evidence import run_evidence
 from checks.runs import RunContext
-from checks.standing import standing
 from checks.tables import Table
 from checks.watermarks import judge_watermarks
 from checks.wording import counted, inflected, moment
@@ -22,9 +22,9 @@ class _Chances:
     """What earlier checks saw at the source that should have been copied by now."""
 
     writing: bool
-    last_cycle: Sighting | None  # From a day ago, or the schedule's longest gap if that is more.
-    due: Sighting | None  # That one, or a later one from before a successful run.
-    overdue: Sighting | None  # From before a successful run, or with no run history, `grace`.
+    last_cycle: CountSighting | None  # From a day ago, or the schedule's longest gap if that is more.
+    due: CountSighting | None  # That one, or a later one from before a successful run.
+    overdue: CountSighting | None  # From before a successful run, or with no run history, `grace`.
 
 
 def reconcile_counts(
@@ -41,7 +41,7 @@ def reconcile_counts(
     # While a run writes, the destination's highest watermark is ahead of rows that are on their way.
     cap = chances.due.reached if chances.writing and chances.due else None
     overdue = chances.overdue.reached if chances.overdue else None
-    counts = tally(spec, source, destination, overdue, cap, now)
+    counts = count_rows(spec, source, destination, overdue, cap, now)
     rows = Rows(counts.source, counts.destination, any(seen.source for seen in memory.sightings))
     if (memory.had_rows or (runs and runs.latest.rows_written)) and (hidden := rows.hidden(spec)):
         return Verdict((hidden.finding(spec.job, spec.name),)), memory
@@ -52,7 +52,7 @@ def reconcile_counts(
         verdict += judge_watermarks(spec, source, counts.watermark, counts.extremes, now)
     else:
         verdict += Verdict(covers=frozenset({Kind.WATERMARK_FUTURE, Kind.WATERMARK_NULL}))
-    seen = Sighting(now, counts.source, counts.destination, counts.reached)
+    seen = CountSighting(now, counts.source, counts.destination, counts.reached)
     memory = memory.with_sighting(seen, max(spec.grace, DAY), chances.overdue)
     return verdict, replace(
         memory, short_since=short_since, had_rows=memory.had_rows or rows.are_expected_again
@@ -60,7 +60,7 @@ def reconcile_counts(
 
 
 def _chances(spec: TableSpec, runs: RunContext | None, memory: CountMemory, now: datetime) -> _Chances:
-    stands = standing(runs, spec.grace, 0, now)
+    stands = run_evidence(runs, spec.grace, 0, now)
     # A run that never ends must not hold off the check for ever.
     writing = stands.writing and runs is not None and now - runs.latest.last_seen < DAY
     # `grace` is twice the schedule's longest gap.
@@ -70,7 +70,7 @@ def _chances(spec: TableSpec, runs: RunContext | None, memory: CountMemory, now:
 
 
 def _judged(
-    spec: TableSpec, counts: Tally, chances: _Chances, memory: CountMemory, daily: bool, now: datetime
+    spec: TableSpec, counts: RowCounts, chances: _Chances, memory: CountMemory, daily: bool, now: datetime
 ) -> tuple[Verdict, datetime | None]:
     """The verdict, and since when the destination has been short."""
     allowed = spec.tolerance.allowed(counts.source)
@@ -90,7 +90,7 @@ def _judged(
     return Verdict(surplus, _COVERS, whole_until=_whole_until(counts, memory, now)), None
 
 
-def _proved_shortfall(spec: TableSpec, counts: Tally, chances: _Chances, memory: CountMemory) -> int:
+def _proved_shortfall(spec: TableSpec, counts: RowCounts, chances: _Chances, memory: CountMemory) -> int:
     if chances.writing and (chances.due is None or spec.write is Write.OVERWRITE):
         return 0
     if counts.line is not None:
@@ -109,7 +109,7 @@ def _mended_meanwhile(spec: TableSpec, chances: _Chances, memory: CountMemory) -
     return chances.due.at >= memory.short_since
 
 
-def _looks_stuck(counts: Tally, chances: _Chances, memory: CountMemory, daily: bool) -> bool:
+def _looks_stuck(counts: RowCounts, chances: _Chances, memory: CountMemory, daily: bool) -> bool:
     """Rows that may only be waiting earn a warning where the destination has not grown either.
 
     Checks that come more often than daily know that the rows are new, and leave them their day.
@@ -119,7 +119,7 @@ def _looks_stuck(counts: Tally, chances: _Chances, memory: CountMemory, daily: b
     return not grew and (daily or memory.short_since is not None)
 
 
-def _whole_until(counts: Tally, memory: CountMemory, now: datetime) -> datetime | None:
+def _whole_until(counts: RowCounts, memory: CountMemory, now: datetime) -> datetime | None:
     """A surplus can hide a loss, so only equal counts prove anything."""
     if counts.source == counts.destination and counts.level:
         return now
@@ -131,7 +131,7 @@ def _whole_until(counts: Tally, memory: CountMemory, now: datetime) -> datetime 
     return max(passed, default=None)
 
 
-def _gap(spec: TableSpec, counts: Tally, short: int, since: datetime, failing: bool) -> Finding:
+def _gap(spec: TableSpec, counts: RowCounts, short: int, since: datetime, failing: bool) -> Finding:
     cause = f"The source has {counted(counts.source)} and the destination {counts.destination:,}."
     if counts.waiting:
         cause += inflected(
@@ -160,7 +160,7 @@ def _gap(spec: TableSpec, counts: Tally, short: int, since: datetime, failing: b
     )
 
 
-def _surplus(spec: TableSpec, counts: Tally) -> Finding:
+def _surplus(spec: TableSpec, counts: RowCounts) -> Finding:
     extra = counts.destination - counts.source
     return Finding(
         kind=Kind.ROWS_EXTRA,
@@ -175,7 +175,7 @@ def _surplus(spec: TableSpec, counts: Tally) -> Finding:
     )
 
 
-def _remarks(spec: TableSpec, counts: Tally) -> tuple[str, ...]:
+def _remarks(spec: TableSpec, counts: RowCounts) -> tuple[str, ...]:
     remarks = ["Compared by count only: counts cannot name rows, and a surplus hides a loss."]
     behind = counts.source - counts.destination
     if counts.line is None and behind > 0:

@@ -9,7 +9,7 @@ _SIGHTINGS_KEPT = 48  # About this many, spread over the time for which rows may
 
 
 @dataclass(frozen=True)
-class Sighting:
+class CountSighting:
     at: datetime
     source: int
     destination: int
@@ -23,7 +23,7 @@ class CountMemory:
     checked_at: datetime | None = None
     yesterday: datetime | None = None  # What was seen by this time was seen a day ago.
     watermark: str | None = None  # The column that the sightings speak of.
-    sightings: tuple[Sighting, ...] = ()  # Oldest first.
+    sightings: tuple[CountSighting, ...] = ()  # Oldest first.
 
     def as_of(self, now: datetime, watermark: str | None) -> "CountMemory":
         if self.checked_at is None or self.checked_at > now or self.watermark != watermark:
@@ -38,10 +38,12 @@ class CountMemory:
             return False
         return since.astimezone(UTC).date() != now.astimezone(UTC).date()
 
-    def seen_by(self, at: datetime | None) -> Sighting | None:
+    def seen_by(self, at: datetime | None) -> CountSighting | None:
         return next((seen for seen in reversed(self.sightings) if at and seen.at <= at), None)
 
-    def with_sighting(self, new: Sighting, span: timedelta, needed: Sighting | None) -> "CountMemory":
+    def with_sighting(
+        self, new: CountSighting, span: timedelta, needed: CountSighting | None
+    ) -> "CountMemory":
         """Keeps the sightings of the last `span`, the one before them, and `needed` however old."""
         edge = self.seen_by(new.at - span)
         kept = [seen for seen in self.sightings if seen.at > new.at - span or seen in (edge, needed)]

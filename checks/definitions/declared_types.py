@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from checks.columns import ColumnType, Family
-from checks.definitions.model import Copy, DeclaredColumn, Mapping, System
+from checks.definitions.model import ColumnMapping, Copy, DeclaredColumn, System
 from checks.type_fit import Fit, type_fit
 from checks.type_names import parse_type
 
@@ -67,7 +67,7 @@ def _sized(engine: str, name: str, column: DeclaredColumn) -> ColumnType | None:
     return bare if size is None else parse_type(engine, f"{name}({size})")
 
 
-def narrowing(copy: Copy, mapping: Mapping) -> Narrowing | None:
+def narrowing(copy: Copy, mapping: ColumnMapping) -> Narrowing | None:
     source = declared_type(copy.source.system, mapping.source)
     destination = declared_type(copy.destination.system, mapping.destination)
     if not source or not destination:

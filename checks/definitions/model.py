@@ -46,7 +46,7 @@ class DeclaredColumn:
 
 
 @dataclass(frozen=True)
-class Mapping:
+class ColumnMapping:
     source: DeclaredColumn
     destination: DeclaredColumn
 
@@ -64,7 +64,7 @@ class Copy:
     native_cdc: bool = False
     watermark: DeclaredColumn | None = None
     skips_null_watermarks: bool = False
-    mappings: tuple[Mapping, ...] = ()  # Without the columns that the job itself adds.
+    mappings: tuple[ColumnMapping, ...] = ()  # Without the columns that the job itself adds.
     audit_column: str | None = None
     allows_truncation: bool = True
     skips_incompatible_rows: bool = False

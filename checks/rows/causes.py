@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 from checks.columns import MICROSECOND, from_ticks
 from checks.findings import Kind
 from checks.jobs import Write
+from checks.rows.counter import Group
 from checks.rows.differences import Difference
 from checks.rows.inspection import Inspection
-from checks.rows.tally import Group
 from checks.tables import Between, Form, Measure
 from checks.watermarks import future_line, is_coarse
 from checks.wording import duration
@@ -130,16 +130,16 @@ def alternatives(kind: Kind, cause: Cause, lost: Group, seen: Inspection) -> lis
     watermark, proof = seen.comparison.watermark, seen.proof
     if cause in _CERTAIN or watermark is None or proof.cut is None:
         return []
-    standing = proof.standing
+    evidence = proof.evidence
     is_behind = lost.lowest is not None and lost.lowest <= proof.cut
     # Delta takes a run in one commit, so it is never seen half written.
     in_batches = seen.comparison.destination_table.engine != "delta"
     possible = {
         Cause.BEHIND_WATERMARK: is_behind,
         Cause.PRECISION: is_behind and is_coarse(watermark),
-        Cause.SKIPPED: cause is not Cause.NEVER_COPIED and (seen.skipped or not standing.counts_skips),
-        Cause.OVERLAPPED: _can_be_undone(kind, seen) and (proof.overtaken or not standing.has_history),
-        Cause.UNFINISHED_RUN: is_behind and in_batches and not standing.has_history,
+        Cause.SKIPPED: cause is not Cause.NEVER_COPIED and (seen.skipped or not evidence.counts_skips),
+        Cause.OVERLAPPED: _can_be_undone(kind, seen) and (proof.overtaken or not evidence.has_history),
+        Cause.UNFINISHED_RUN: is_behind and in_batches and not evidence.has_history,
     }
     return [other for other, fits in possible.items() if fits and other is not cause]
 

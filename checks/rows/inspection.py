@@ -7,19 +7,19 @@ from datetime import datetime, timedelta
 from checks.findings import Key, Kind
 from checks.rows.calibration import calibrated, changes_precision, has_times
 from checks.rows.comparison import Comparison
+from checks.rows.counter import DifferenceCounter, Group, Listener
 from checks.rows.differences import LETTERS, Difference, differences
 from checks.rows.proof import REMEMBERED, Basis, Ledger, Proof
 from checks.rows.search import Search, Waiting
 from checks.rows.survey import EMPTY, Survey, finer_buckets, first_buckets, take_survey, total
-from checks.rows.tally import Group, Listener, Tally
+from checks.run_evidence import run_evidence
 from checks.runs import Run, RunContext
-from checks.standing import standing
-from checks.tables import Buckets, Digest, IsNull, Measure, Versions
+from checks.tables import Buckets, Checksum, IsNull, Measure, Versions
 from checks.watermarks import future_line
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setting:
+class CompareOptions:
     """All that a look depends on besides the tables."""
 
     now: datetime
@@ -35,8 +35,8 @@ class Setting:
 @dataclass(frozen=True, kw_only=True)
 class Inspection:
     comparison: Comparison
-    source: Digest
-    destination: Digest
+    source: Checksum
+    destination: Checksum
     proof: Proof
     waiting: Waiting
     moved: bool  # A run wrote to the destination meanwhile.
@@ -49,15 +49,15 @@ class Inspection:
 
 
 def inspect(
-    comparison: Comparison, ledger: Ledger, setting: Setting, whole: Digest | None = None
+    comparison: Comparison, ledger: Ledger, options: CompareOptions, whole: Checksum | None = None
 ) -> Inspection:
     """A slice is judged by the `whole` destination's rows and highest watermark, where those are given."""
-    comparison, survey = _surveyed(comparison, setting.seed)
+    comparison, survey = _surveyed(comparison, options.seed)
     spec, watermark = comparison.spec, comparison.watermark
-    future = future_line(watermark.source, spec.source_timezone, setting.now) if watermark else None
+    future = future_line(watermark.source, spec.source_timezone, options.now) if watermark else None
     keyless = _keyless(comparison) if survey.keyless else EMPTY
     destination = total({0: total(survey.destination), 1: keyless})
-    history = standing(setting.runs, spec.grace, (whole or destination).rows, setting.now)
+    history = run_evidence(options.runs, spec.grace, (whole or destination).rows, options.now)
     judged = destination._replace(highest=(whole or destination).highest)
     proof = Proof(ledger, history, comparison, total(survey.source), judged)
 
@@ -65,16 +65,16 @@ def inspect(
     if finer := finer_buckets(survey, search.imbalance):
         search, waiting = _searched(comparison, take_survey(comparison, finer), proof.cut, future)
 
-    tally = Tally(proof, comparison.key_order, setting.accepted, setting.listener)
+    counter = DifferenceCounter(proof, comparison.key_order, options.accepted, options.listener)
     if keyless.rows:
-        tally.add_unfetched(Kind.ROWS_EXTRA, Basis.NONE, keyless.rows, None)
-    suspects = _collect(comparison, search, proof, tally)
-    _read_again(comparison, suspects, tally)
-    moved = tally.rests_on_watermark and _moved(
+        counter.add_unfetched(Kind.ROWS_EXTRA, Basis.NONE, keyless.rows, None)
+    suspects = _collect(comparison, search, proof, counter)
+    _read_again(comparison, suspects, counter)
+    moved = counter.rests_on_watermark and _moved(
         replace(comparison, part=None) if whole else comparison, proof.mark
     )
-    groups = {kind: tally.split(kind, moved) for kind in LETTERS}
-    if _is_news((proved for proved, _ in groups.values()), ledger) and (fresh := _overtaken(setting)):
+    groups = {kind: counter.split(kind, moved) for kind in LETTERS}
+    if _is_news((proved for proved, _ in groups.values()), ledger) and (fresh := _overtaken(options)):
         return inspect(comparison, ledger, fresh, whole)
     return Inspection(
         comparison=comparison,
@@ -85,10 +85,10 @@ def inspect(
         moved=moved,
         proved={kind: proved for kind, (proved, _) in groups.items()},
         unproved={kind: unproved for kind, (_, unproved) in groups.items()},
-        skipped=_skipped(setting.runs, ledger.whole_until),
-        ended_at=setting.clock() if setting.clock else None,
-        accepted_rows=tally.accepted_rows,
-        accepted_prints=frozenset(tally.accepted_prints),
+        skipped=_skipped(options.runs, ledger.whole_until),
+        ended_at=options.clock() if options.clock else None,
+        accepted_rows=counter.accepted_rows,
+        accepted_prints=frozenset(counter.accepted_prints),
     )
 
 
@@ -97,13 +97,13 @@ def _is_news(proved: Iterable[Group], ledger: Ledger) -> bool:
     return any(difference.identity not in told for group in proved for difference in group.kept)
 
 
-def _overtaken(setting: Setting) -> Setting | None:
+def _overtaken(options: CompareOptions) -> CompareOptions | None:
     """A run that began after the history was read may be half written, and still between two writes."""
-    run = setting.newer_run() if setting.newer_run and not setting.listener else None
+    run = options.newer_run() if options.newer_run and not options.listener else None
     if run is None:
         return None
-    known = setting.runs or RunContext(run, only_run=True, visible=False, last_success=None)
-    return replace(setting, runs=replace(known, latest=run, visible=False), newer_run=None)
+    known = options.runs or RunContext(run, only_run=True, visible=False, last_success=None)
+    return replace(options, runs=replace(known, latest=run, visible=False), newer_run=None)
 
 
 def _skipped(runs: RunContext | None, since: datetime | None) -> int:
@@ -130,7 +130,7 @@ def _searched(
     return search, waiting
 
 
-def _keyless(comparison: Comparison) -> Digest:
+def _keyless(comparison: Comparison) -> Checksum:
     """The destination's rows with a NULL in the key. They match no row, but a run did copy them."""
     side = comparison.destination
     only = (IsNull(side.view.key[0].column),) if len(side.view.key) == 1 else ()
@@ -138,9 +138,9 @@ def _keyless(comparison: Comparison) -> Digest:
     return side.table.digests(view, Buckets()).get(None, EMPTY)
 
 
-def _collect(comparison: Comparison, search: Search, proof: Proof, tally: Tally) -> list[Key]:
+def _collect(comparison: Comparison, search: Search, proof: Proof, counter: DifferenceCounter) -> list[Key]:
     """The keys to read again. Once there are plenty, the rest are counted as the search saw them."""
-    unfetched = () if tally.needs_every_key else _count_one_sided(comparison, search, proof, tally)
+    unfetched = () if counter.needs_every_key else _count_one_sided(comparison, search, proof, counter)
     suspects: dict[bool, list[Key]] = {False: [], True: []}
     for found in search.found(skipping=unfetched):
         if not all(map(proof.is_waiting, found)):
@@ -149,11 +149,13 @@ def _collect(comparison: Comparison, search: Search, proof: Proof, tally: Tally)
             if len(held) < REMEMBERED:
                 held.append(found[0].key)
             else:
-                tally.add(found)
+                counter.add(found)
     return suspects[False] + suspects[True]
 
 
-def _count_one_sided(comparison: Comparison, search: Search, proof: Proof, tally: Tally) -> set[int]:
+def _count_one_sided(
+    comparison: Comparison, search: Search, proof: Proof, counter: DifferenceCounter
+) -> set[int]:
     """Count a bucket that only one side has from its digest, once enough are left to fetch for keys."""
     survey, counted, deleted = search.survey, set(), set()
     to_fetch = {Kind.ROWS_MISSING: REMEMBERED, Kind.ROWS_EXTRA: REMEMBERED}
@@ -172,10 +174,10 @@ def _count_one_sided(comparison: Comparison, search: Search, proof: Proof, tally
         elif bucket not in survey.source:
             deleted.add(bucket)
         else:
-            tally.add_unfetched(kind, basis, abs(rows), stamp)
+            counter.add_unfetched(kind, basis, abs(rows), stamp)
             counted.add(bucket)
     for bucket in _without_surplus(comparison, survey, deleted):
-        tally.add_unfetched(Kind.ROWS_EXTRA, Basis.NONE, survey.destination[bucket].rows, None)
+        counter.add_unfetched(Kind.ROWS_EXTRA, Basis.NONE, survey.destination[bucket].rows, None)
         counted.add(bucket)
     return counted
 
@@ -192,13 +194,13 @@ def _without_surplus(comparison: Comparison, survey: Survey, buckets: set[int]) 
     return {bucket for bucket in buckets if keys.get(bucket, EMPTY).rows == survey.destination[bucket].rows}
 
 
-def _read_again(comparison: Comparison, keys: Collection[Key], tally: Tally) -> None:
+def _read_again(comparison: Comparison, keys: Collection[Key], counter: DifferenceCounter) -> None:
     """The destination first, so that it is never the newer reading."""
     buckets = Buckets(native=comparison.native)
     copies = comparison.destination.lookup(buckets, keys)
     source = comparison.source.lookup(buckets, keys)
     for key in keys:
-        tally.add(differences(comparison, key, source.get(key, []), copies.get(key, [])))
+        counter.add(differences(comparison, key, source.get(key, []), copies.get(key, [])))
 
 
 def _moved(comparison: Comparison, mark: int | None) -> bool:

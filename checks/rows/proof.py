@@ -14,8 +14,8 @@ from checks.findings import Kind
 from checks.jobs import Write
 from checks.rows.comparison import Comparison
 from checks.rows.differences import LETTERS, Difference
-from checks.standing import Standing
-from checks.tables import Digest
+from checks.run_evidence import RunEvidence
+from checks.tables import Checksum
 
 # Differences remembered one by one. Beyond that, these stand for the rest.
 REMEMBERED = 25_000
@@ -60,16 +60,21 @@ class Basis(Enum):
 
 class Proof:
     def __init__(
-        self, ledger: Ledger, standing: Standing, comparison: Comparison, source: Digest, destination: Digest
+        self,
+        ledger: Ledger,
+        evidence: RunEvidence,
+        comparison: Comparison,
+        source: Checksum,
+        destination: Checksum,
     ) -> None:
         self.mark = mark = destination.highest
-        self.standing, self._lost = standing, ledger.lost
+        self.evidence, self._lost = evidence, ledger.lost
         self._comparison, self._source, self._destination = comparison, source, destination
         # Whether two runs wrote at once since the table was last whole.
-        self.overtaken = standing.overtaken_at is not None and (
-            ledger.whole_until is None or standing.overtaken_at >= ledger.whole_until
+        self.overtaken = evidence.overtaken_at is not None and (
+            ledger.whole_until is None or evidence.overtaken_at >= ledger.whole_until
         )
-        horizon, watermark = standing.horizon, comparison.watermark
+        horizon, watermark = evidence.horizon, comparison.watermark
         waited = [
             sighting
             for sighting in ledger.waiting
@@ -80,21 +85,21 @@ class Proof:
         # A date watermark holds back its last day until that day is over.
         is_date = watermark is not None and watermark.source.column.type.family is Family.DATE
         self._held_back_above = (to_ticks(horizon) - DAY if horizon else mark) if is_date else None
-        if is_date and horizon and not standing.has_history:
+        if is_date and horizon and not evidence.has_history:
             # Half the grace still leaves a run its turn.
             self._held_back_above = to_ticks(horizon + comparison.spec.grace / 2) - DAY
         # No day before this is held back. A half-written run may have begun with a later day.
-        self._day_reached = _highest([sighting.mark for sighting in due]) if standing.unfinished else mark
+        self._day_reached = _highest([sighting.mark for sighting in due]) if evidence.unfinished else mark
         tolerance = watermark.tolerance if watermark else 1
-        self._at_mark = mark is not None and standing.doubt is None and not is_date
+        self._at_mark = mark is not None and evidence.doubt is None and not is_date
         spans = [
-            sighting for sighting in (waited if standing.unfinished else due) if sighting.highest is not None
+            sighting for sighting in (waited if evidence.unfinished else due) if sighting.highest is not None
         ]
         lines = [self._ceiling(sighting) for sighting in spans]
         # An unfinished run can explain a difference that is new. Only the rows that waited are judged.
         marks = [sighting.mark for sighting in spans if sighting.mark is not None]
-        self.floor = min(marks) if standing.unfinished and marks and len(marks) == len(spans) else None
-        if mark is not None and standing.doubt is None:
+        self.floor = min(marks) if evidence.unfinished and marks and len(marks) == len(spans) else None
+        if mark is not None and evidence.doubt is None:
             lines.append(mark - (tolerance if tolerance > 1 or is_date else 0))
         # At or below the line a difference is lost. Above the cut it is not even looked at.
         self.line = _highest(lines)
@@ -103,7 +108,7 @@ class Proof:
     def is_rewritten(self, sighting: Sighting) -> bool:
         """Whether an unfinished run has emptied the table since, so that rows are absent for a new reason."""
         spec = self._comparison.spec
-        if not (self.standing.unfinished or self.standing.overlapped):
+        if not (self.evidence.unfinished or self.evidence.overlapped):
             return False
         # Delta overwrites in one commit, so it is never seen half full.
         if spec.write is Write.OVERWRITE and self._comparison.destination_table.engine != "delta":
@@ -119,7 +124,7 @@ class Proof:
         if self._outlasted and difference.identity in self._outlasted and not self._held_back(stamp):
             return Basis.OUTLASTED
         if difference.kind is Kind.ROWS_DUPLICATED:
-            return Basis.NONE if self.standing.doubt else Basis.WATERMARK
+            return Basis.NONE if self.evidence.doubt else Basis.WATERMARK
         if difference.kind is Kind.ROWS_EXTRA or self.line is None:
             return Basis.NONE
         if self.floor is not None and (stamp is None or stamp <= self.floor):
@@ -134,7 +139,7 @@ class Proof:
         A row that only waited there does not count: the run that succeeded since may have passed it.
         """
         stamp, lost = difference.watermark, self._lost
-        if stamp is None or not self.standing.unfinished or lost is None or lost.highest is None:
+        if stamp is None or not self.evidence.unfinished or lost is None or lost.highest is None:
             return False
         return (lost.mark is None or lost.mark < stamp) and stamp <= lost.highest
 

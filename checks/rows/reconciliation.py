@@ -8,11 +8,11 @@ from checks.columns import FIRST_TICK, HOUR
 from checks.findings import Kind, Severity, Verdict
 from checks.hidden_rows import Rows
 from checks.rows.comparison import Comparison, Side
+from checks.rows.counter import Group, joined
 from checks.rows.differences import LETTERS
-from checks.rows.inspection import Inspection, Setting, inspect
+from checks.rows.inspection import CompareOptions, Inspection, inspect
 from checks.rows.proof import REMEMBERED, Ledger, Sighting, still_waiting, with_sighting
 from checks.rows.reporting import row_findings, row_remarks
-from checks.rows.tally import Group, joined
 from checks.tables import Form, IsNull, Measure
 from checks.watermarks import Extremes, future_line, judge_precision, judge_watermarks
 from checks.wording import counted, moment
@@ -40,20 +40,20 @@ class Reconciled:
     whole: Inspection | None = None  # Where that was all of them.
 
 
-def reconcile(comparison: Comparison, memory: RowMemory, setting: Setting) -> Reconciled:
+def reconcile(comparison: Comparison, memory: RowMemory, options: CompareOptions) -> Reconciled:
     """The full comparison."""
     memory = applicable(memory, comparison)
-    return conclude(inspect(comparison, memory.ledger, setting), memory, setting)
+    return conclude(inspect(comparison, memory.ledger, options), memory, options)
 
 
-def conclude(seen: Inspection, memory: RowMemory, setting: Setting) -> Reconciled:
+def conclude(seen: Inspection, memory: RowMemory, options: CompareOptions) -> Reconciled:
     """The verdict on a look at every row."""
     comparison = seen.comparison
     rows = Rows(seen.source.rows, seen.destination.rows, bool(memory.rows))
     if memory.had_rows and (hidden := rows.hidden(comparison.spec)):
         raise hidden
-    findings = tuple(row_findings(seen, setting.now))
-    ledger, whole_until = next_ledger(memory.ledger, seen, setting.now)
+    findings = tuple(row_findings(seen, options.now))
+    ledger, whole_until = next_ledger(memory.ledger, seen, options.now)
     failing = any(finding.severity is Severity.FAILING for finding in findings)
     covers = LETTERS.keys() - (set() if comparison.values else {Kind.VALUES_ALTERED})
     if _is_reloading(memory.ledger, seen):
@@ -71,22 +71,22 @@ def conclude(seen: Inspection, memory: RowMemory, setting: Setting) -> Reconcile
         memory,
         ledger=ledger,
         had_rows=memory.had_rows or rows.are_expected_again,
-        compared_at=setting.now,
+        compared_at=options.now,
         rows=seen.source.rows,
-        mark=None if amiss or _has_jumped(seen, setting.now) else seen.proof.mark,
-        whole_at=memory.whole_at if failing or _in_doubt(seen) else setting.now,
+        mark=None if amiss or _has_jumped(seen, options.now) else seen.proof.mark,
+        whole_at=memory.whole_at if failing or _in_doubt(seen) else options.now,
     )
-    return Reconciled(verdict + _watermarks(seen, setting.now), memory, seen.source.rows, seen)
+    return Reconciled(verdict + _watermarks(seen, options.now), memory, seen.source.rows, seen)
 
 
-def reconcile_recent(comparison: Comparison, memory: RowMemory, setting: Setting) -> Reconciled:
+def reconcile_recent(comparison: Comparison, memory: RowMemory, options: CompareOptions) -> Reconciled:
     """Compare only the rows above what the last full comparison proved, unless anything is amiss."""
     memory = applicable(memory, comparison)
     if memory.mark is None or memory.compared_at is None or comparison.watermark is None:
-        return reconcile(comparison, memory, setting)
-    due = memory.compared_at + setting.full_every
-    if setting.now >= due or _null_watermarks_differ(comparison):
-        return reconcile(comparison, memory, setting)
+        return reconcile(comparison, memory, options)
+    due = memory.compared_at + options.full_every
+    if options.now >= due or _null_watermarks_differ(comparison):
+        return reconcile(comparison, memory, options)
     # The overlap takes in transactions that were open during the last full comparison.
     overlap = (
         max(HOUR, comparison.watermark.source.column.type.unit)
@@ -94,18 +94,18 @@ def reconcile_recent(comparison: Comparison, memory: RowMemory, setting: Setting
         else 1
     )
     after = max(memory.mark - overlap, FIRST_TICK if overlap > 1 else _UNKNOWN_LOWEST)
-    seen = inspect(replace(comparison, after=after), memory.ledger, setting)
+    seen = inspect(replace(comparison, after=after), memory.ledger, options)
     fell = seen.proof.mark is None or seen.proof.mark < memory.mark
     differs = _in_doubt(seen) or any(seen.proved[kind].rows for kind in _kinds_that_matter(seen))
-    if fell or differs or _has_jumped(seen, setting.now) or not seen.source.rows:
-        return reconcile(comparison, memory, setting)
+    if fell or differs or _has_jumped(seen, options.now) or not seen.source.rows:
+        return reconcile(comparison, memory, options)
     remark = (
         f"Compared only the newest {counted(seen.source.rows)}. The whole table, then of "
         f"{counted(memory.rows)}, was last compared at {moment(memory.compared_at)}, "
         f"and is due again at {moment(due)}."
     )
-    ledger, _ = next_ledger(memory.ledger, seen, setting.now)
-    verdict = Verdict(_watermarks(seen, setting.now).findings, remarks=(remark, *row_remarks(seen)))
+    ledger, _ = next_ledger(memory.ledger, seen, options.now)
+    verdict = Verdict(_watermarks(seen, options.now).findings, remarks=(remark, *row_remarks(seen)))
     return Reconciled(verdict, replace(memory, ledger=ledger), seen.source.rows)
 
 

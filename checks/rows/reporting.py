@@ -7,13 +7,13 @@ from datetime import datetime
 from heapq import nsmallest
 from typing import Any
 
+from checks.display_values import shown, shown_key
 from checks.findings import KEYS_SHOWN, Finding, Kind, Severity
 from checks.jobs import Write
 from checks.pairing import counterpart
 from checks.rows.causes import ALTERNATIVES, EXPLANATIONS, Cause, alternatives, causes_of, lag
+from checks.rows.counter import Group, joined
 from checks.rows.inspection import Inspection
-from checks.rows.tally import Group, joined
-from checks.showing import shown, shown_key
 from checks.tables import Form, Measure, Versions
 from checks.wording import counted, inflected
 
@@ -36,7 +36,7 @@ def row_findings(seen: Inspection, now: datetime) -> Iterator[Finding]:
 
 
 def row_remarks(seen: Inspection) -> Iterator[str]:
-    spec, standing = seen.comparison.spec, seen.proof.standing
+    spec, evidence = seen.comparison.spec, seen.proof.evidence
     if spec.watermark and not seen.comparison.watermark:
         copied = counterpart(spec, spec.watermark, seen.comparison.destination_table.columns)
         lacks = (
@@ -48,7 +48,7 @@ def row_remarks(seen: Inspection) -> Iterator[str]:
     if seen.waiting.rows:
         yield f"{counted(seen.waiting.rows, 'changed row waits', 'changed rows wait')} for the next run."
     if unproved := sum(group.rows for kind, group in seen.unproved.items() if kind is not Kind.ROWS_EXTRA):
-        doubt = "a run wrote during the check" if seen.moved else standing.doubt
+        doubt = "a run wrote during the check" if seen.moved else evidence.doubt
         differ = counted(unproved, "row differs", "rows differ")
         yield f"{differ}, but {doubt or 'the next run may yet copy that'}, so no loss is proved yet."
     if seen.accepted_rows:

@@ -10,11 +10,11 @@ from datetime import datetime, timedelta
 from checks.findings import Kind
 from checks.rows.calibration import calibrated, has_times
 from checks.rows.comparison import Comparison
-from checks.rows.inspection import Inspection, Setting, inspect
+from checks.rows.counter import Group, KeyOrder, joined
+from checks.rows.inspection import CompareOptions, Inspection, inspect
 from checks.rows.reconciliation import Reconciled, RowMemory, applicable, conclude
 from checks.rows.search import Waiting
-from checks.rows.tally import Group, KeyOrder, joined
-from checks.tables import Digest, Measure
+from checks.tables import Checksum, Measure
 
 # Of each kind, between sittings. As in any comparison, those that are kept stand for the rest.
 _KEPT = 1_000
@@ -31,7 +31,7 @@ class Sliced:
     basis: tuple[str, ...] = ()
     began: datetime | None = None
     paused: datetime | None = None
-    source: Digest = Digest(0, 0)  # noqa: RUF009  # It is a tuple.
+    source: Checksum = Checksum(0, 0)  # noqa: RUF009  # It is a tuple.
     waiting: Waiting = field(default_factory=Waiting)
     moved: bool = False
     proved: dict[Kind, Group] = field(default_factory=dict)
@@ -41,17 +41,17 @@ class Sliced:
 
 
 def compare_slice(
-    comparison: Comparison, sliced: Sliced, memory: RowMemory, setting: Setting
+    comparison: Comparison, sliced: Sliced, memory: RowMemory, options: CompareOptions
 ) -> tuple[Sliced, Reconciled | None]:
     """Compares the next slice. After the last it gives the verdict, and a blank for the next time."""
     memory = applicable(memory, comparison)
-    if sliced.basis != memory.basis or sliced.paused is None or setting.now - sliced.paused > _LONGEST_PAUSE:
-        sliced = Sliced(sliced.of, basis=memory.basis, began=setting.now)
+    if sliced.basis != memory.basis or sliced.paused is None or options.now - sliced.paused > _LONGEST_PAUSE:
+        sliced = Sliced(sliced.of, basis=memory.basis, began=options.now)
     if has_times(comparison):
         comparison = calibrated(comparison)
     whole = _extent(comparison)
-    seen = inspect(replace(comparison, part=(sliced.done, sliced.of)), memory.ledger, setting, whole)
-    sliced = _with(sliced, seen, setting.now)
+    seen = inspect(replace(comparison, part=(sliced.done, sliced.of)), memory.ledger, options, whole)
+    sliced = _with(sliced, seen, options.now)
     if sliced.done < sliced.of:
         return sliced, None
     total = replace(
@@ -65,14 +65,14 @@ def compare_slice(
         unproved=sliced.unproved,
         accepted_rows=sliced.accepted_rows,
     )
-    return Sliced(sliced.of), _as_of(sliced.began or setting.now, conclude(total, memory, setting))
+    return Sliced(sliced.of), _as_of(sliced.began or options.now, conclude(total, memory, options))
 
 
-def _extent(comparison: Comparison) -> Digest:
+def _extent(comparison: Comparison) -> Checksum:
     side = comparison.destination
     highest = [Measure("max", replace(side.view.watermark, unit=1))] if side.view.watermark else []
     rows, *mark = side.table.measure(Measure("count"), *highest, where=side.view.where)
-    return Digest(rows, 0, *mark)
+    return Checksum(rows, 0, *mark)
 
 
 def _as_of(began: datetime, done: Reconciled) -> Reconciled:
@@ -96,7 +96,7 @@ def _with(sliced: Sliced, seen: Inspection, now: datetime) -> Sliced:
         sliced,
         done=sliced.done + 1,
         paused=now,
-        source=Digest(
+        source=Checksum(
             rows=before.rows + source.rows,
             hashes=0,
             highest=_highest(before.highest, source.highest),

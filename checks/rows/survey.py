@@ -8,7 +8,7 @@ from typing import Any
 from checks.rows.comparison import Comparison, Side
 from checks.rows.differences import key_fault
 from checks.rows.spelling import require_comparable_keys
-from checks.tables import Buckets, Digest, Form, Measure
+from checks.tables import Buckets, Checksum, Form, Measure
 
 # Enough that a differing bucket is quick to fetch, and few enough that the digests are small.
 _BUCKETS = 4_093
@@ -22,14 +22,14 @@ _PLACES = (3_000, 6_000, 9_000, 12_000)  # Of the keys that foretell scattered d
 _CHEAP_TO_FETCH = 150_000
 _LARGEST_BUCKET = 150_000  # A bucket is compared in memory.
 
-EMPTY = Digest(0, 0)
+EMPTY = Checksum(0, 0)
 
 
 @dataclass(frozen=True)
 class Survey:
     buckets: Buckets
-    source: dict[int, Digest]
-    destination: dict[int, Digest]
+    source: dict[int, Checksum]
+    destination: dict[int, Checksum]
     keyless: int  # Destination rows with a NULL in the key.
 
     @property
@@ -38,9 +38,9 @@ class Survey:
         return 2 * sum(self.source[b][:2] != self.destination[b][:2] for b in shared) > len(shared)
 
 
-def total(digests: dict[int, Digest]) -> Digest:
+def total(digests: dict[int, Checksum]) -> Checksum:
     stamps = (digest.highest for digest in digests.values() if digest.highest is not None)
-    return Digest(
+    return Checksum(
         rows=sum(digest.rows for digest in digests.values()),
         hashes=0,
         highest=max(stamps, default=None),
@@ -125,5 +125,5 @@ def _fine_ranges(buckets: Buckets, span: int, count: int) -> Buckets:
     return replace(buckets, width=width, offsets=width < 2**31)
 
 
-def _keyed(digests: dict[int | None, Digest]) -> dict[int, Digest]:
+def _keyed(digests: dict[int | None, Checksum]) -> dict[int, Checksum]:
     return {bucket: digest for bucket, digest in digests.items() if bucket is not None}

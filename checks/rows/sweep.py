@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from checks.findings import Kind, Verdict
 from checks.rows.comparison import Comparison, with_values
 from checks.rows.differences import LETTERS
-from checks.rows.inspection import Setting, inspect
+from checks.rows.inspection import CompareOptions, inspect
 from checks.rows.proof import Ledger, Sighting
 from checks.rows.reconciliation import next_ledger
 from checks.rows.reporting import row_findings
@@ -24,22 +24,22 @@ class SweepMemory:
 
 
 def sweep(
-    comparison: Comparison, days: int, memory: SweepMemory, setting: Setting
+    comparison: Comparison, days: int, memory: SweepMemory, options: CompareOptions
 ) -> tuple[Verdict, SweepMemory]:
     """The sweep stays on a slice with altered values, so that it sees them mended."""
     if memory.began is None:
-        memory = SweepMemory(began=setting.now)
-    elif memory.done and setting.now - memory.began < _A_DAY:
+        memory = SweepMemory(began=options.now)
+    elif memory.done and options.now - memory.began < _A_DAY:
         return Verdict(), memory
     elif memory.done:
-        memory = SweepMemory(memory.part + 1, setting.now)
+        memory = SweepMemory(memory.part + 1, options.now)
     part = memory.part % days
     comparison, remarks = with_values(replace(comparison, part=(part, days)))
     if not comparison.values:
         return Verdict(remarks=remarks), memory
-    seen = inspect(comparison, memory.ledger, setting)
-    findings = tuple(f for f in row_findings(seen, setting.now) if f.kind is Kind.VALUES_ALTERED)
-    ledger, _ = next_ledger(memory.ledger, seen, setting.now)
+    seen = inspect(comparison, memory.ledger, options)
+    findings = tuple(f for f in row_findings(seen, options.now) if f.kind is Kind.VALUES_ALTERED)
+    ledger, _ = next_ledger(memory.ledger, seen, options.now)
     # Only the first sighting holds the sweep back, or a busy table would hold it for ever.
     awaited = any(s.since == memory.began and _has_altered(s) for s in ledger.waiting)
     covers = frozenset({Kind.VALUES_ALTERED} if _has_altered(memory.ledger.lost) or days == 1 else ())

@@ -18,7 +18,7 @@ _COLUMNS_AT_ONCE = 30  # PostgreSQL selects at most 1,664 values.
 LEAST_SPAN = 12 * HOUR
 
 
-class Reading(NamedTuple):
+class GrowthReading(NamedTuple):
     at: int  # In ticks.
     highest: int
     rows: int
@@ -26,12 +26,12 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class Growth:
-    first: Reading
-    last: Reading
+    first: GrowthReading
+    last: GrowthReading
     per_day: float
 
 
-def growth_of(readings: Sequence[Reading]) -> Growth | None:
+def growth_of(readings: Sequence[GrowthReading]) -> Growth | None:
     """A single leap, such as a reseeded identity or a placeholder value, is left out."""
     steps = sorted((b.highest - a.highest, b.at - a.at) for a, b in pairwise(readings) if b.at > a.at)
     if len(steps) > 2 and steps[-1][0] > 3 * sum(rise for rise, _ in steps[:-1]):
@@ -74,7 +74,7 @@ def _profile(
 
 
 def _steady_growth(window: Sequence[tuple[int, int | None, int]]) -> Growth | None:
-    readings = [Reading(at, highest, rows) for at, highest, rows in window if highest is not None]
+    readings = [GrowthReading(at, highest, rows) for at, highest, rows in window if highest is not None]
     rises = sum(b.highest > a.highest for a, b in pairwise(readings))
     return growth_of(readings) if 2 * rises >= _STEPS else None
 

@@ -7,7 +7,14 @@ from datetime import datetime, timedelta
 from checks.columns import DAY, Column, Family, find_column, to_ticks
 from checks.findings import Finding, Kind, Severity, Verdict
 from checks.jobs import TableSpec
-from checks.schema.growth import LEAST_SPAN, Growth, Reading, growth_by_watermark, growth_of, is_no_accident
+from checks.schema.growth import (
+    LEAST_SPAN,
+    Growth,
+    GrowthReading,
+    growth_by_watermark,
+    growth_of,
+    is_no_accident,
+)
 from checks.schema.routes import find_routes
 from checks.tables import Between, Field, Form, Measure, Table
 from checks.type_fit import number_range
@@ -25,7 +32,7 @@ _TIMES = (Family.DATE, Family.TIMESTAMP, Family.TEXT)
 @dataclass(frozen=True)
 class HeadroomMemory:
     # Of columns that are near their limit, oldest first. They stand in for a time watermark.
-    readings: dict[str, tuple[Reading, ...]] = field(default_factory=dict)
+    readings: dict[str, tuple[GrowthReading, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -123,7 +130,7 @@ def _growth_by_readings(
         stored = [r for r in memory.readings.get(counter.column.name, ()) if r.at <= now and r.highest <= top]
         settled = [reading for reading in stored if now - reading.at >= LEAST_SPAN]
         earlier = [reading for reading in settled if now - reading.at <= _READINGS_SPAN] or settled[-1:]
-        present = Reading(now, top, rows)
+        present = GrowthReading(now, top, rows)
         kept[counter.column.name] = (*earlier, *(stored[len(settled) :] or [present]))
         if growth := growth_of([*earlier, present]):
             growths[counter] = growth

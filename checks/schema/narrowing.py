@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from checks.columns import Family, find_column
+from checks.display_values import shown_key
 from checks.findings import KEYS_SHOWN, Finding, Key, Kind, Severity, Verdict
 from checks.jobs import TableSpec
 from checks.pairing import pair
 from checks.schema.drift import Snapshot
 from checks.schema.routes import Route, role_of
-from checks.showing import shown_key
 from checks.tables import KEY, Beyond, Buckets, Field, Measure, Table, View
 from checks.type_fit import Fit, Limits, TypeFit, type_fit
 from checks.wording import counted, inflected

@@ -9,7 +9,7 @@ from checks.findings import Severity
 from checks.incidents import Incident
 from checks.wording import counted, duration, moment
 from copywatch.alerts.cards import WORDS
-from copywatch.alerts.digest import Digest, Places
+from copywatch.alerts.digest import DailyDigest, Places
 from copywatch.alerts.elements import (
     LARGEST_MESSAGE,
     Element,
@@ -36,7 +36,7 @@ class _Line(NamedTuple):
     aside: str = ""
 
 
-def digest_message(digest: Digest, channel_type: str) -> dict[str, Any]:
+def digest_message(digest: DailyDigest, channel_type: str) -> dict[str, Any]:
     lists = {
         "Open incidents": [_incident(incident, digest) for incident in digest.incidents],
         "Not checked": _grouped(digest.unchecked),
@@ -49,7 +49,7 @@ def digest_message(digest: Digest, channel_type: str) -> dict[str, Any]:
     return next(draft for draft in drafts if len(encoded(draft)) <= LARGEST_MESSAGE)
 
 
-def _incident(incident: Incident, digest: Digest) -> _Line:
+def _incident(incident: Incident, digest: DailyDigest) -> _Line:
     age = duration(max(digest.now - incident.opened_at, timedelta()))
     state = "open" if incident.state == "open" else f"{incident.state}, open"
     aside = f" ({state} for {age}, {incident.id})"
@@ -68,7 +68,7 @@ def _total(lines: Sequence[_Line]) -> int:
     return sum(line.covers for line in lines)
 
 
-def _headline(digest: Digest) -> tuple[str, str]:
+def _headline(digest: DailyDigest) -> tuple[str, str]:
     """And its colour. Green is for a day on which everything was looked at."""
     severities = Counter(incident.severity for incident in digest.incidents)
     if severities:
@@ -81,7 +81,7 @@ def _headline(digest: Digest) -> tuple[str, str]:
     return ("No open incidents", "good") if digest.jobs else ("No job is routed to this channel", "default")
 
 
-def _card(digest: Digest, lists: dict[str, list[_Line]], most: int) -> Element:
+def _card(digest: DailyDigest, lists: dict[str, list[_Line]], most: int) -> Element:
     headline, colour = _headline(digest)
     contracts = ", ".join(f"{n:,} {word}" for key, word in _CONTRACTS.items() if (n := digest.contracts[key]))
     tables = (
@@ -115,7 +115,7 @@ def _severity(severity: Severity) -> Element:
     return run(f"{WORDS[severity]} ", weight="Bolder", color=colour)
 
 
-def _json(digest: Digest, lists: dict[str, list[_Line]], most: int) -> dict[str, Any]:
+def _json(digest: DailyDigest, lists: dict[str, list[_Line]], most: int) -> dict[str, Any]:
     """`alerts` is there, and empty, for receivers that know nothing of digests."""
     fields: dict[str, Any] = {
         "day": digest.day.isoformat(),

@@ -5,37 +5,37 @@ from collections import defaultdict
 from checks.incidents import Subject
 from copywatch.alerts.cards import teams_message
 from copywatch.alerts.elements import encoded
+from copywatch.alerts.leases import ChannelLease
 from copywatch.alerts.news import Pointers, gather
-from copywatch.alerts.routing import Routing
 from copywatch.alerts.transport import Sender, post
-from copywatch.alerts.turns import Turn
 from copywatch.alerts.webhook import webhook_message
+from copywatch.base.result import Delivery
+from copywatch.config.selection import select
 from copywatch.config.services import ChannelConfig
-from copywatch.passes.result import Delivery
-from copywatch.passes.selection import select
-from copywatch.passes.watchdog import Watchdog
+from copywatch.context import Context
 from copywatch.state.cases import Alert
 from copywatch.state.mutes import MuteBook
+from copywatch.state.routing import Routing
 
 # Teams takes 25 in 5 minutes from one connection, which several workflows may share.
 _TEAMS_POSTS = 24
 
 
-def deliver(dog: Watchdog, send: Sender = post) -> tuple[Delivery, ...]:
+def deliver(context: Context, send: Sender = post) -> tuple[Delivery, ...]:
     """Try each channel that has pending alerts, once. What is not sent is kept for the next pass."""
-    channels = tuple(dog.config.channels)
-    MuteBook(dog.store).prune(dog.now)
-    routing, watched = dog.routing(), select(dog.config).concerns(dog.config)
-    pending = _unmuted(dog.incidents.settle(channels, routing.audience, watched, dog.now), routing)
+    channels = tuple(context.config.channels)
+    MuteBook(context.store).prune(context.now)
+    routing, watched = context.routing(), select(context.config).concerns(context.config)
+    pending = _unmuted(context.incidents.settle(channels, routing.audience, watched, context.now), routing)
     waiting = {name: sum(name in alert.channels for alert in pending) for name in channels}
-    return tuple(_serve(dog, name, count, send) for name, count in waiting.items() if count)
+    return tuple(_serve(context, name, count, send) for name, count in waiting.items() if count)
 
 
-def channel_turn(dog: Watchdog, name: str) -> Turn:
-    if dog.config.channels[name].type != "teams":
-        return Turn(dog.store, name, dog.now, None)
-    sharing = sum(channel.type == "teams" for channel in dog.config.alerts)
-    return Turn(dog.store, name, dog.now, max(_TEAMS_POSTS // sharing, 1))
+def channel_lease(context: Context, name: str) -> ChannelLease:
+    if context.config.channels[name].type != "teams":
+        return ChannelLease(context.store, name, context.now, None)
+    sharing = sum(channel.type == "teams" for channel in context.config.alerts)
+    return ChannelLease(context.store, name, context.now, max(_TEAMS_POSTS // sharing, 1))
 
 
 def _unmuted(alerts: list[Alert], routing: Routing) -> list[Alert]:
@@ -44,26 +44,26 @@ def _unmuted(alerts: list[Alert], routing: Routing) -> list[Alert]:
     return [alert for alert in alerts if not routing.mute(latest[alert.incident.id])]
 
 
-def _serve(dog: Watchdog, name: str, waiting: int, send: Sender) -> Delivery:
-    channel = dog.config.channels[name]
-    turn = channel_turn(dog, name)
+def _serve(context: Context, name: str, waiting: int, send: Sender) -> Delivery:
+    channel = context.config.channels[name]
+    lease = channel_lease(context, name)
     try:
-        if obstacle := turn.take():
+        if obstacle := lease.take():
             return Delivery(name, 0, waiting, obstacle)
         # Read again under the lease: the last holder may have sent what we saw.
-        routing = dog.routing()
-        pending = _unmuted(dog.incidents.pending(name), routing)
+        routing = context.routing()
+        pending = _unmuted(context.incidents.pending(name), routing)
         if not pending:
             return Delivery(name, 0, 0)
-        body, told = _message(channel, pending, Pointers(dog.config.status_url, routing.owners))
+        body, told = _message(channel, pending, Pointers(context.config.status_url, routing.owners))
         refusal = send(channel.url.get_secret_value(), body)
-        turn.record(refusal)
+        lease.record(refusal)
         if refusal:
             return Delivery(name, 0, len(pending), refusal.error)
-        _mark(dog, name, told)
+        _mark(context, name, told)
         return Delivery(name, len(told), len(pending) - len(told))
     finally:
-        turn.release()
+        lease.release()
 
 
 def _message(channel: ChannelConfig, pending: list[Alert], pointers: Pointers) -> tuple[bytes, list[Alert]]:
@@ -75,9 +75,9 @@ def _message(channel: ChannelConfig, pending: list[Alert], pointers: Pointers) -
     return encoded(message), [alert for item in news[: len(message["alerts"])] for alert in item.alerts]
 
 
-def _mark(dog: Watchdog, channel: str, told: list[Alert]) -> None:
+def _mark(context: Context, channel: str, told: list[Alert]) -> None:
     by_subject: dict[Subject, set[str]] = defaultdict(set)
     for alert in told:
         by_subject[alert.incident.subject].add(alert.id)
     for subject, ids in by_subject.items():
-        dog.incidents.mark_delivered(subject, ids, channel)
+        context.incidents.mark_delivered(subject, ids, channel)

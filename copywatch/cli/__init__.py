@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from copywatch.base.errors import StateError, UsageError
 from copywatch.cli import (
     accept,
     ack,
@@ -25,7 +26,6 @@ from copywatch.cli import (
     replay,
     report,
 )
-from copywatch.errors import StateError, UsageError
 
 app = typer.Typer(
     help="Proves which rows a Fabric Copy Job lost, says why, and tells Teams once.",

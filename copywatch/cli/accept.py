@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from copywatch.base.errors import UsageError
 from copywatch.cli.options import ConfigFile, JobName, Now, TableName
-from copywatch.errors import UsageError
 
 if TYPE_CHECKING:
-    from copywatch.passes.accept import Acceptance
+    from copywatch.actions.accept import Acceptance
 
 
 def accept(
@@ -24,10 +24,10 @@ def accept(
     everything: Annotated[bool, typer.Option("--all", help="Every table of every job.")] = False,
 ) -> None:
     """Take a schema change, a gap in the rows or a warning as known, so that only a new one is news."""
+    from copywatch.actions.accept import accept_incident, accept_selection
     from copywatch.config.loading import load_config
-    from copywatch.passes.accept import accept_incident, accept_selection
-    from copywatch.passes.selection import select
-    from copywatch.passes.watchdog import open_watchdog
+    from copywatch.config.selection import select
+    from copywatch.context import open_context
     from copywatch.reports.plain import printable
 
     if sum(map(bool, (incident, job or table, everything))) != 1:
@@ -36,8 +36,10 @@ def accept(
         )
     loaded = load_config(config)
     selection, status = select(loaded, job or None, table or None), 0
-    with open_watchdog(loaded, now) as dog:
-        for acceptance in [accept_incident(dog, incident)] if incident else accept_selection(dog, selection):
+    with open_context(loaded, now) as context:
+        for acceptance in (
+            [accept_incident(context, incident)] if incident else accept_selection(context, selection)
+        ):
             lines = list(_lines(acceptance)) or ["There was nothing to accept."]
             print(*map(printable, (acceptance.subject.title, *lines)), sep="\n  ")
             if acceptance.refusal:

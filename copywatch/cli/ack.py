@@ -9,8 +9,8 @@ def ack(
     now: Now = None,
 ) -> None:
     """Say that someone is on an incident. It still tells of getting worse and of recovery."""
+    from copywatch.actions.on_call import acknowledge
     from copywatch.config.loading import load_config
-    from copywatch.passes.on_call import acknowledge
     from copywatch.reports.text import print_lines
 
     incident = acknowledge(load_config(config), incident_id, now)

@@ -11,7 +11,7 @@ import typer
 from copywatch.cli.options import ConfigFile, JobName, Now, TableName
 
 
-class Format(StrEnum):
+class CheckFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
     JUNIT = "junit"
@@ -20,8 +20,8 @@ class Format(StrEnum):
 def check(
     config: ConfigFile = None,
     output: Annotated[
-        Format, typer.Option("--format", case_sensitive=False, help="How to print.")
-    ] = Format.TEXT,
+        CheckFormat, typer.Option("--format", case_sensitive=False, help="How to print.")
+    ] = CheckFormat.TEXT,
     now: Now = None,
     job: JobName = None,
     table: TableName = None,
@@ -32,8 +32,8 @@ def check(
 ) -> None:
     """Run every check once, then record and notify. Exits 0 ok or warning, 1 failing, 3 unknown."""
     from copywatch.config.loading import load_config
-    from copywatch.passes.check import run_check
-    from copywatch.passes.table_steps import Depth
+    from copywatch.watch.check import run_check
+    from copywatch.watch.steps import Depth
 
     if values and recent:
         raise typer.BadParameter("--values compares the whole table, so leave out --recent.")
@@ -41,11 +41,11 @@ def check(
     loaded = load_config(config)
     with _progress_bar() as progress:
         result = run_check(loaded, now, job=job, table=table, depth=depth, progress=progress)
-    if output is Format.JSON:
+    if output is CheckFormat.JSON:
         from copywatch.reports.json import as_json
 
         print(as_json(result))
-    elif output is Format.JUNIT:
+    elif output is CheckFormat.JUNIT:
         from copywatch.reports.junit import as_junit
 
         print(as_junit(result))

@@ -28,23 +28,23 @@ def ddl(
     from checks.findings import Unreadable
     from checks.schema.safe_types import Target
     from copywatch.config.loading import load_config
-    from copywatch.passes.ddl import table_ddl
-    from copywatch.passes.selection import select
-    from copywatch.passes.sides import LeftAlone
-    from copywatch.passes.watchdog import open_watchdog
+    from copywatch.config.selection import select
+    from copywatch.context import open_context
+    from copywatch.repair.ddl import table_ddl
     from copywatch.reports.ddl import comment
+    from copywatch.watch.sides import Skipped
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # An escaped name would be another name.
         sys.stdout.reconfigure(encoding="utf-8")
     loaded = load_config(config)
     selection, status = select(loaded, job, table), 0
     chosen = Target(target) if target else None
-    with open_watchdog(loaded) as dog:
+    with open_context(loaded) as context:
         for each, entry in selection.tables:
             title = f"{each.name} / {entry.name}"
             try:
-                print(comment(title), *table_ddl(dog, each, entry, chosen), "", sep="\n")
-            except (Unreadable, LeftAlone) as failure:
+                print(comment(title), *table_ddl(context, each, entry, chosen), "", sep="\n")
+            except (Unreadable, Skipped) as failure:
                 advice = failure.advice if isinstance(failure, Unreadable) else ""
                 print(f"copywatch: {title}: {failure} {advice}".strip(), file=sys.stderr)
                 status = 3

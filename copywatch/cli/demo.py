@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from tempfile import mkdtemp
 
-from copywatch.errors import UsageError
+from copywatch.base.errors import UsageError
 
 
 def demo() -> None:

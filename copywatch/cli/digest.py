@@ -2,14 +2,14 @@
 
 import typer
 
+from copywatch.base.errors import UsageError
 from copywatch.cli.options import ConfigFile, Now
-from copywatch.errors import UsageError
 
 
 def digest(config: ConfigFile = None, now: Now = None) -> None:
     """Send today's digest to each channel that has not had it. Exits 3 if one could not be sent."""
+    from copywatch.alerts.digest_sending import send_digests
     from copywatch.config.loading import load_config
-    from copywatch.passes.digest import send_digests
     from copywatch.reports.text import print_lines
 
     loaded = load_config(config)

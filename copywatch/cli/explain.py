@@ -10,8 +10,8 @@ def explain(
 ) -> None:
     """Tell an incident's story: the timeline, the cause, the proof, and SQL to see it for yourself."""
     from copywatch.config.loading import load_config
+    from copywatch.context import open_context
     from copywatch.explain.story import story
-    from copywatch.passes.watchdog import open_watchdog
 
-    with open_watchdog(load_config(config), now) as dog:
-        print("\n".join(story(dog, dog.incidents.find(incident_id), config)))
+    with open_context(load_config(config), now) as context:
+        print("\n".join(story(context, context.incidents.find(incident_id), config)))

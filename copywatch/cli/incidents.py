@@ -17,8 +17,8 @@ def incidents(
     now: Now = None,
 ) -> None:
     """List the open incidents, worst first. Reads only the state, and exits 0 whatever it finds."""
+    from copywatch.actions.on_call import doubt_about_quiet, list_incidents
     from copywatch.config.loading import load_config
-    from copywatch.passes.on_call import doubt_about_quiet, list_incidents
 
     loaded = load_config(config)
     result = list_incidents(loaded, now, everything=everything)

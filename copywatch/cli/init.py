@@ -11,7 +11,7 @@ from uuid import UUID
 import typer
 
 from checks.wording import counted
-from copywatch.errors import UsageError
+from copywatch.base.errors import UsageError
 
 if TYPE_CHECKING:
     from copywatch.exports.items import Exports
@@ -56,8 +56,8 @@ def _read(path: Path | None, workspace: UUID | None) -> "Exports":
 
         return read_exports(path)
     if workspace and not path:
+        from copywatch.azure.fabric_api import FabricApi
         from copywatch.exports.workspace import read_workspace
-        from copywatch.fabric_api import FabricApi
 
         with closing(FabricApi()) as api:
             return read_workspace(api, str(workspace))

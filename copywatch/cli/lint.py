@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from copywatch.base.errors import UsageError
 from copywatch.cli.options import Format, Now, Output
-from copywatch.errors import UsageError
 
 
 def lint(

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from checks.wording import counted, duration, moment
+from copywatch.base.errors import UsageError
 from copywatch.cli.options import ConfigFile, JobName, Now, TableName, parse_instant
-from copywatch.errors import UsageError
 
 
 def _span(text: str) -> timedelta:
@@ -40,8 +40,8 @@ def mute(
     now: Now = None,
 ) -> None:
     """Send no cards about a job or table for a while. Checks go on. With no arguments, list the mutes."""
+    from copywatch.actions import on_call
     from copywatch.config.loading import load_config
-    from copywatch.passes import on_call
     from copywatch.reports.text import print_lines
 
     now = now or datetime.now(UTC)

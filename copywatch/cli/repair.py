@@ -19,14 +19,14 @@ def repair(
 ) -> None:
     """Print a plan that mends an incident. Runs nothing. Exits 3 if the tables cannot be read."""
     from copywatch.config.loading import load_config
-    from copywatch.passes.watchdog import open_watchdog
+    from copywatch.context import open_context
     from copywatch.repair.keys_file import refuse_to_overwrite
     from copywatch.repair.plan import as_json, as_text
     from copywatch.repair.planning import plan_repair
 
     if keys:
         refuse_to_overwrite(keys)
-    with open_watchdog(load_config(config), now) as dog:
-        plan = plan_repair(dog, dog.incidents.find(incident_id), keys, config)
+    with open_context(load_config(config), now) as context:
+        plan = plan_repair(context, context.incidents.find(incident_id), keys, config)
     print(as_json(plan) if output is Format.JSON else "\n".join(as_text(plan)))
     raise typer.Exit(3 if plan.unknown else 0)

@@ -13,7 +13,7 @@ def replay(
     output: Output = Format.TEXT,
 ) -> None:
     """Show what the run checks would have said. Needs no config; stores and sends nothing."""
-    from copywatch.passes.replay import replay_file
+    from copywatch.watch.replay import replay_file
 
     result = replay_file(runs)
     if output is Format.JSON:

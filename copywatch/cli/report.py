@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from copywatch.base.errors import UsageError
 from copywatch.cli.options import ConfigFile, Now
-from copywatch.errors import UsageError
 
 
 def report(
@@ -16,11 +16,11 @@ def report(
 ) -> None:
     """Write the status page as one file. It reads the stored state, and checks and sends nothing."""
     from copywatch.config.loading import load_config
+    from copywatch.context import open_context
     from copywatch.page.rendering import render_page
-    from copywatch.passes.watchdog import open_watchdog
 
-    with open_watchdog(load_config(config), now) as dog:
-        page = render_page(dog)
+    with open_context(load_config(config), now) as context:
+        page = render_page(context)
     try:
         # A slip of the tab key must not cost the config or the state.
         if output.suffix.lower() not in (".html", ".htm") and output.is_file() and output.stat().st_size:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from checks.wording import suggestion
+from copywatch.base.errors import UsageError
 from copywatch.config.document import LARGEST_FILE, Mapping, Sequence, parse
 from copywatch.config.fitting import Fitter
 from copywatch.config.mistakes import REPORTED, Keys, Mistakes
@@ -15,7 +16,6 @@ from copywatch.config.model import Config
 from copywatch.config.references import link
 from copywatch.config.services import STATUS_URL_SETTING
 from copywatch.config.variables import Variables
-from copywatch.errors import UsageError
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from checks.wording import counted
-from copywatch.errors import UsageError
-from copywatch.redaction import redact
+from copywatch.base.errors import UsageError
+from copywatch.base.redaction import redact
 
 Keys = tuple[str | int, ...]
 

@@ -9,17 +9,17 @@ from rich.console import Console
 from rich.panel import Panel
 from rich.text import Text
 
+from copywatch.actions.accept import accept_table
 from copywatch.alerts.elements import card_as_text
+from copywatch.base.result import Result
 from copywatch.config.loading import load_config
+from copywatch.context import open_context
 from copywatch.demo.copy_job import CONFIG, CopyJob
 from copywatch.page.rendering import render_page
-from copywatch.passes.accept import accept_table
-from copywatch.passes.check import run_check
-from copywatch.passes.result import Result
-from copywatch.passes.watchdog import open_watchdog
 from copywatch.repair.plan import Plan, as_text
 from copywatch.repair.planning import plan_repair
 from copywatch.reports.text import print_result
+from copywatch.watch.check import run_check
 
 _CHANNEL = 'alerts: [{type: teams, url: "http://127.0.0.1/never-called"}]\n'
 
@@ -72,21 +72,21 @@ class Stage:
             self._console.print(Panel(Text(card_as_text(card, width - 4)), title="Teams", width=width))
 
     def repair(self, incident_id: str) -> Plan:
-        with open_watchdog(self._config, self._checked_at) as dog:
-            plan = plan_repair(dog, dog.incidents.find(incident_id), keys=None, config=None)
+        with open_context(self._config, self._checked_at) as context:
+            plan = plan_repair(context, context.incidents.find(incident_id), keys=None, config=None)
         self._prompt(f"copywatch repair {incident_id}")
         print("\n".join(as_text(plan)))
         return plan
 
     def accept(self) -> None:
         (job,) = self._config.jobs
-        with open_watchdog(self._config, self._checked_at) as dog:
-            accept_table(dog, job, *job.tables)
+        with open_context(self._config, self._checked_at) as context:
+            accept_table(context, job, *job.tables)
 
     def write_page(self) -> Path:
         page = self.config_file.with_name("status.html")
-        with open_watchdog(self._config, self._checked_at) as dog:
-            page.write_text(render_page(dog), encoding="utf-8")
+        with open_context(self._config, self._checked_at) as context:
+            page.write_text(render_page(context), encoding="utf-8")
         return page
 
     def _prompt(self, command: str) -> None:

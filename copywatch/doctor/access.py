@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from checks.findings import Unreadable
+from copywatch.azure.entra import FABRIC_API_SETTING, ONELAKE_SETTING, STORAGE_SCOPE
 from copywatch.config.connections import Connection, DeltaConnection
 from copywatch.config.jobs import TableRef
 from copywatch.doctor.identity import identity
-from copywatch.doctor.results import Level, Result, failed
-from copywatch.entra import FABRIC_API_SETTING, ONELAKE_SETTING, STORAGE_SCOPE
-from copywatch.readers.table import Reader
-from copywatch.readers.user_sql import enclosed
+from copywatch.doctor.results import Level, TrialResult, failed
+from copywatch.engines.sql.table import Reader
+from copywatch.engines.sql.user_sql import enclosed
 
 
 @dataclass(frozen=True)
-class Target:
+class TableTrial:
     """One side of a copy."""
 
     ref: TableRef
@@ -39,25 +39,27 @@ class Access:
         """Called once, before any table is tried. Returns a sentence on what answered."""
         return "It can be opened."
 
-    def shut_out(self, failure: Unreadable, targets: Sequence[Target]) -> Result:
+    def shut_out(self, failure: Unreadable, targets: Sequence[TableTrial]) -> TrialResult:
         """Nothing behind the connection can be read."""
         return failed(self.subject, failure)
 
-    def refused(self, failure: Unreadable, target: Target) -> list[Result]:
+    def refused(self, failure: Unreadable, target: TableTrial) -> list[TrialResult]:
         return [failed(self.subject, failure)]
 
-    def risks(self, target: Target, has_rows: bool) -> list[Result]:
+    def risks(self, target: TableTrial, has_rows: bool) -> list[TrialResult]:
         """What is amiss with a table that could be read: hidden rows, or the right to write."""
         return []
 
-    def can_write(self, login: str) -> Result:
+    def can_write(self, login: str) -> TrialResult:
         advice = "copywatch only reads. Give it a login that has SELECT and nothing more."
-        return Result(Level.WARNING, self.subject, f"{login} can write.", advice)
+        return TrialResult(Level.WARNING, self.subject, f"{login} can write.", advice)
 
-    def hidden_rows(self, login: str, has_rows: bool, fix: str, statements: tuple[str, ...] = ()) -> Result:
+    def hidden_rows(
+        self, login: str, has_rows: bool, fix: str, statements: tuple[str, ...] = ()
+    ) -> TrialResult:
         level, share = (Level.WARNING, "may hide rows") if has_rows else (Level.FAILED, "hides every row")
         text = f"Row-level security {share} from {login}, who must see all that the job copies."
-        return Result(level, self.subject, text, fix, statements)
+        return TrialResult(level, self.subject, text, fix, statements)
 
 
 class _RemoteLake(Access):
@@ -68,13 +70,13 @@ class _RemoteLake(Access):
     def signed_in(self, reader: Reader) -> str:
         return "Delta, in remote storage."
 
-    def shut_out(self, failure: Unreadable, targets: Sequence[Target]) -> Result:
+    def shut_out(self, failure: Unreadable, targets: Sequence[TableTrial]) -> TrialResult:
         said = failure.cause.lower()
         if any(word in said for word in ("forbidden", "unauthorized", "privileges", "valid authentication")):
             failure = Unreadable(failure.cause, self._role())
         return failed(self.subject, failure)
 
-    def refused(self, failure: Unreadable, target: Target) -> list[Result]:
+    def refused(self, failure: Unreadable, target: TableTrial) -> list[TrialResult]:
         return [self.shut_out(failure, [target])]
 
     def _role(self) -> str:
@@ -91,11 +93,11 @@ class _RemoteLake(Access):
 
 def access_for(name: str, config: Connection) -> Access:
     if config.type == "postgres":
-        from copywatch.doctor.postgres import PostgresAccess
+        from copywatch.engines.postgres.access import PostgresAccess
 
         return PostgresAccess(name, config)
     if config.type == "sqlserver":
-        from copywatch.doctor.sqlserver import SqlServerAccess
+        from copywatch.engines.sqlserver.access import SqlServerAccess
 
         return SqlServerAccess(name, config)
     return _RemoteLake(name, config) if config.type == "delta" and "://" in config.path else Access(name)

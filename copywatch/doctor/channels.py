@@ -7,54 +7,54 @@ from urllib.parse import urlsplit
 from checks.findings import Unreadable
 from copywatch.alerts.elements import encoded
 from copywatch.alerts.transport import post
+from copywatch.azure.calls import access_token
+from copywatch.azure.entra import EVENT_GRID_SCOPE
 from copywatch.config.events import EventsConfig
 from copywatch.config.model import Config
 from copywatch.doctor.identity import identity
-from copywatch.doctor.results import Level, Result, failed
+from copywatch.doctor.results import Level, TrialResult, failed
 from copywatch.doctor.trial_message import trial_message
-from copywatch.entra import EVENT_GRID_SCOPE
-from copywatch.service_calls import access_token
 
 _CONNECTOR_HOSTS = (".webhook.office.com", ".outlook.office.com", ".outlook.office365.com")
 
 
-def alert_results(config: Config, now: datetime, send: bool) -> Iterator[Result]:
+def alert_results(config: Config, now: datetime, send: bool) -> Iterator[TrialResult]:
     if not config.alerts:
         text = "No alert channel is set, so nobody is told of an incident." + (" Nothing was sent." * send)
         advice = 'Add {type: teams, url: "${TEAMS_WEBHOOK_URL}"} under `alerts`.'
-        yield Result(Level.WARNING, "alerts", text, advice)
+        yield TrialResult(Level.WARNING, "alerts", text, advice)
     for name, channel in config.channels.items():
         subject, url = f"alerts: {name}", channel.url.get_secret_value()
         if f".{urlsplit(url).hostname}".endswith(_CONNECTOR_HOSTS):
             text = "Its URL is that of an Office 365 connector, which Microsoft has deprecated."
             advice = "In Teams, create a workflow that posts when a webhook request arrives, and use its URL."
-            yield Result(Level.WARNING, subject, text, advice)
+            yield TrialResult(Level.WARNING, subject, text, advice)
         if not send:
-            yield Result(Level.NOTE, subject, "Not tried. Add --send-test-card to post to it.")
+            yield TrialResult(Level.NOTE, subject, "Not tried. Add --send-test-card to post to it.")
         elif refusal := post(url, encoded(trial_message(channel.type, now))):
-            yield Result(Level.FAILED, subject, refusal.error)
+            yield TrialResult(Level.FAILED, subject, refusal.error)
         elif channel.type == "teams":
             advice = "Teams accepts before it posts. If no card shows, look at the workflow's run history."
-            yield Result(Level.OK, subject, "The test card was accepted.", advice)
+            yield TrialResult(Level.OK, subject, "The test card was accepted.", advice)
         else:
-            yield Result(Level.OK, subject, "The test message was accepted.")
+            yield TrialResult(Level.OK, subject, "The test message was accepted.")
 
 
-def events_result(config: EventsConfig) -> Result:
+def events_result(config: EventsConfig) -> TrialResult:
     try:
         status = _publish_nothing(config)
     except Unreadable as failure:
         return failed("events", failure)
     # A 400 objects to the empty batch, and says nothing against the credential.
     if status in (200, 400):
-        return Result(Level.OK, "events", "The topic answers, and did not refuse the credential.")
+        return TrialResult(Level.OK, "events", "The topic answers, and did not refuse the credential.")
     if status not in (401, 403):
         advice = "Check that `topic` is the topic's endpoint, which ends in /api/events."
     elif config.key:
         advice = "Check `key`, and that the topic allows access keys and this network."
     else:
         advice = f"Give {identity(EVENT_GRID_SCOPE).described} the EventGrid Data Sender role on the topic."
-    return Result(Level.FAILED, "events", f"Event Grid answered {status}.", advice)
+    return TrialResult(Level.FAILED, "events", f"Event Grid answered {status}.", advice)
 
 
 def _publish_nothing(config: EventsConfig) -> int:

@@ -8,15 +8,15 @@ from checks.findings import Unreadable
 from checks.jobs import TableSpec
 from checks.pairing import counterpart, key_pairs, matching_key, named_column, pair, watermark_field
 from checks.tables import IsNull
-from copywatch.doctor.results import Level, Result, failed
-from copywatch.readers.table import SqlTable
+from copywatch.doctor.results import Level, TrialResult, failed
+from copywatch.engines.sql.table import SqlTable
 
 _ANOTHER_KEY = "Set `key` to columns that are unique and never NULL, or `key: none` to compare counts."
 
 
 def column_results(
     spec: TableSpec, source: SqlTable | None, destination: SqlTable | None
-) -> Iterator[Result]:
+) -> Iterator[TrialResult]:
     """Every fault at once, as far as the sides that could be read show them."""
     for trial in _trials(spec, source, destination):
         try:
@@ -27,23 +27,23 @@ def column_results(
         yield from _mapping(spec, source, destination)
         if spec.key is None and source.primary_key and not matching_key(spec, source, destination):
             text = "Compared by count only: the destination lacks the source's primary key."
-            yield Result(Level.WARNING, "key", text, "Map it under `columns`, or name another `key`.")
+            yield TrialResult(Level.WARNING, "key", text, "Map it under `columns`, or name another `key`.")
         watermark = find_column(spec.watermark or "", source.columns)
         if watermark and counterpart(spec, watermark.name, destination.columns) is None:
             text = "The watermark is not in the destination, so a lost row is proved only by waiting."
-            yield Result(
+            yield TrialResult(
                 Level.WARNING, "columns", text, "If it has another name there, map it under `columns`."
             )
 
 
-def key_results(spec: TableSpec, source: SqlTable) -> Iterator[Result]:
+def key_results(spec: TableSpec, source: SqlTable) -> Iterator[TrialResult]:
     """A key that the engine does not enforce costs a scan. Raises `Unreadable` where that fails."""
     names = matching_key(spec, source, None)
     if not names:
         why = "the source has no primary key" if spec.key is None else "`key` is none"
         advice = "Name a unique `key` to learn which rows are lost." if spec.key is None else ""
         level = Level.WARNING if spec.key is None else Level.NOTE
-        yield Result(level, "key", f"Compared by count only: {why}.", advice)
+        yield TrialResult(level, "key", f"Compared by count only: {why}.", advice)
         return
     key = [column for name in names if (column := find_column(name, source.columns))]
     if len(key) < len(names):
@@ -52,9 +52,11 @@ def key_results(spec: TableSpec, source: SqlTable) -> Iterator[Result]:
     fetch, queries = source.session.fetch, source.queries
     enforced = any(set(unique) <= {column.name for column in key} for unique in source.unique_keys)
     if any(column.nullable and fetch(queries.any_row([], [IsNull(column)])) for column in key):
-        yield Result(Level.FAILED, "key", f"The key ({spelt}) holds NULL at the source.", _ANOTHER_KEY)
+        yield TrialResult(Level.FAILED, "key", f"The key ({spelt}) holds NULL at the source.", _ANOTHER_KEY)
     elif not enforced and fetch(queries.any_repeat([pair(column, column).source for column in key])):
-        yield Result(Level.FAILED, "key", f"The key ({spelt}) is not unique at the source.", _ANOTHER_KEY)
+        yield TrialResult(
+            Level.FAILED, "key", f"The key ({spelt}) is not unique at the source.", _ANOTHER_KEY
+        )
 
 
 def _trials(
@@ -77,7 +79,7 @@ def _trials(
                 yield partial(named_column, named, destination.columns, setting, "destination")
 
 
-def _mapping(spec: TableSpec, source: SqlTable, destination: SqlTable) -> Iterator[Result]:
+def _mapping(spec: TableSpec, source: SqlTable, destination: SqlTable) -> Iterator[TrialResult]:
     for name, copied_as in spec.columns.items():
         try:
             named_column(name, source.columns, "columns")

@@ -8,38 +8,40 @@ from checks.columns import find_name
 from checks.findings import Unreadable
 from checks.wording import counted
 from copywatch.config.connections import Connection
-from copywatch.doctor.access import Target, access_for
-from copywatch.doctor.results import Level, Result, failed
-from copywatch.passes.sides import in_quiet_hours
-from copywatch.readers.pool import ReaderPool
-from copywatch.readers.table import SqlTable
+from copywatch.doctor.access import TableTrial, access_for
+from copywatch.doctor.results import Level, TrialResult, failed
+from copywatch.engines.pool import ReaderPool
+from copywatch.engines.sql.table import SqlTable
+from copywatch.watch.sides import in_quiet_hours
 
 
 class ConnectionTrial:
     """Once the connection is lost it says so once, and tries nothing more."""
 
-    def __init__(self, name: str, config: Connection, readers: ReaderPool, targets: Sequence[Target]) -> None:
+    def __init__(
+        self, name: str, config: Connection, readers: ReaderPool, targets: Sequence[TableTrial]
+    ) -> None:
         self._name = name
         self._config = config
         self._readers = readers
         self._targets = targets
         self._access = access_for(name, config)
         self._greeting = ""
-        self._stopped: Result | None = None
+        self._stopped: TrialResult | None = None
         self._read = 0
-        self._results: list[Result] = []
+        self._results: list[TrialResult] = []
 
     def sign_in(self, now: datetime) -> None:
         if in_quiet_hours(self._config, now):
             text = "Not tried: it is in its quiet hours."
-            self._stopped = Result(Level.WARNING, self._access.subject, text, "Try again after them.")
+            self._stopped = TrialResult(Level.WARNING, self._access.subject, text, "Try again after them.")
             return
         try:
             self._greeting = self._access.signed_in(self._readers.reader(self._name))
         except Unreadable as failure:
             self._stop(failure)
 
-    def read(self, target: Target, place: str, columns: Sequence[str]) -> SqlTable | None:
+    def read(self, target: TableTrial, place: str, columns: Sequence[str]) -> SqlTable | None:
         """Selects these columns, or else all, from at most one row. None where that cannot be done."""
         if self._stopped:
             return None
@@ -59,7 +61,7 @@ class ConnectionTrial:
         else:
             self._results.append(replace(failed(self._access.subject, failure), places=(place,)))
 
-    def results(self) -> Iterator[Result]:
+    def results(self) -> Iterator[TrialResult]:
         yield from self._results
         if self._stopped:
             yield self._stopped
@@ -68,9 +70,9 @@ class ConnectionTrial:
         tables = (
             f"Read {share}{counted(len(self._targets), 'table')}." if self._targets else "No table uses it."
         )
-        yield Result(Level.OK, self._access.subject, f"{self._greeting} {tables}")
+        yield TrialResult(Level.OK, self._access.subject, f"{self._greeting} {tables}")
 
-    def _tried(self, target: Target, columns: Sequence[str]) -> tuple[SqlTable | None, list[Result]]:
+    def _tried(self, target: TableTrial, columns: Sequence[str]) -> tuple[SqlTable | None, list[TrialResult]]:
         try:
             table = self._readers.open(self._name, target.ref, target.where)
             names = [column.name for column in table.columns]
@@ -85,7 +87,7 @@ class ConnectionTrial:
             return None, found
         if not has_rows:
             text = "No row matches `where`." if target.where else "There are no rows."
-            found.append(Result(Level.NOTE, self._access.subject, text))
+            found.append(TrialResult(Level.NOTE, self._access.subject, text))
         return table, found
 
     def _stop(self, failure: Unreadable) -> None:

@@ -9,16 +9,16 @@ from pathlib import Path
 from checks.findings import Unreadable
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.model import Config
-from copywatch.doctor.access import Target
+from copywatch.config.selection import Selection, select
+from copywatch.context import Context
+from copywatch.doctor.access import TableTrial
 from copywatch.doctor.channels import alert_results, events_result
 from copywatch.doctor.columns import column_results, key_results
 from copywatch.doctor.connections import ConnectionTrial
-from copywatch.doctor.results import Level, Result, folded
+from copywatch.doctor.results import Level, TrialResult, folded
 from copywatch.doctor.runs import run_results
 from copywatch.doctor.state import state_result
-from copywatch.passes.selection import Selection, select
-from copywatch.passes.watchdog import Watchdog
-from copywatch.readers.pool import ReaderPool
+from copywatch.engines.pool import ReaderPool
 from copywatch.state.sqlite import SqliteStore
 
 
@@ -29,59 +29,61 @@ def examine(
     table: str | None = None,
     send_test_card: bool = False,
     progress: Callable[[str], None] = lambda _: None,
-) -> list[Result]:
+) -> list[TrialResult]:
     selection = select(config, job, table)
     # A store in memory: whatever a run source does, no cursor moves, and a dead store stops no other trial.
     with closing(SqliteStore(Path(":memory:"))) as store, closing(ReaderPool(config.connections)) as readers:
-        dog = Watchdog(config, store, readers, datetime.now(UTC))
+        context = Context(config, store, readers, datetime.now(UTC))
         progress("the state")
         state = state_result(config)
-        results = list(_table_results(dog, selection, job is None and table is None, progress))
+        results = list(_table_results(context, selection, job is None and table is None, progress))
         progress("the run sources")
-        results += [*run_results(dog, selection.jobs), state]
+        results += [*run_results(context, selection.jobs), state]
     progress("the channels")
-    results += alert_results(config, dog.now, send_test_card)
+    results += alert_results(config, context.now, send_test_card)
     if config.events:
         results.append(events_result(config.events))
     return folded(results)
 
 
 def _table_results(
-    dog: Watchdog, selection: Selection, whole: bool, progress: Callable[[str], None]
-) -> Iterator[Result]:
-    targets: dict[str, list[Target]] = {name: [] for name in dog.config.connections if whole}
+    context: Context, selection: Selection, whole: bool, progress: Callable[[str], None]
+) -> Iterator[TrialResult]:
+    targets: dict[str, list[TableTrial]] = {name: [] for name in context.config.connections if whole}
     for job, table in selection.tables:
         for connection, target in filter(None, _sides(job, table)):
             targets.setdefault(connection, []).append(target)
     trials = {}
     for name, behind in targets.items():
         progress(f"connection {name}")
-        trials[name] = ConnectionTrial(name, dog.config.connections[name], dog.readers, behind)
-        trials[name].sign_in(dog.now)
+        trials[name] = ConnectionTrial(name, context.config.connections[name], context.readers, behind)
+        trials[name].sign_in(context.now)
     for job, table in selection.tables:
         place = f"{job.name} / {table.name}"
         progress(place)
         try:
-            results = list(_table(dog, job, table, trials, place))
+            results = list(_table(context, job, table, trials, place))
         except Exception as error:  # One broken table stops no other. The message could hold a row value.
             advice = "This is a fault in copywatch. Please report it, with the table's column types."
-            results = [Result(Level.FAILED, "tables", f"Met an unexpected {type(error).__name__}.", advice)]
+            results = [
+                TrialResult(Level.FAILED, "tables", f"Met an unexpected {type(error).__name__}.", advice)
+            ]
         yield from (replace(result, places=(place,)) for result in results)
     for trial in trials.values():
         yield from trial.results()
 
 
-def _sides(job: JobConfig, table: TableConfig) -> tuple[tuple[str, Target] | None, ...]:
+def _sides(job: JobConfig, table: TableConfig) -> tuple[tuple[str, TableTrial] | None, ...]:
     return (
-        (job.source, Target(table.source, table.where)) if job.source and table.source else None,
-        (job.destination, Target(table.destination)) if job.destination else None,
+        (job.source, TableTrial(table.source, table.where)) if job.source and table.source else None,
+        (job.destination, TableTrial(table.destination)) if job.destination else None,
     )
 
 
 def _table(
-    dog: Watchdog, job: JobConfig, table: TableConfig, trials: dict[str, ConnectionTrial], place: str
-) -> Iterator[Result]:
-    spec, sides = dog.config.table_spec(job, table), _sides(job, table)
+    context: Context, job: JobConfig, table: TableConfig, trials: dict[str, ConnectionTrial], place: str
+) -> Iterator[TrialResult]:
+    spec, sides = context.config.table_spec(job, table), _sides(job, table)
     # Under a mapping, a login may be kept from the source columns that the job leaves out.
     needed = [*spec.columns, *(spec.key or ()), *filter(None, [spec.watermark])] if spec.columns else []
     source, destination = (
@@ -89,7 +91,7 @@ def _table(
         for side, columns in zip(sides, (needed, []), strict=True)
     )
     if sides[0] is None:
-        yield Result(Level.NOTE, "tables", "Rows are not compared: the job has no `source`.")
+        yield TrialResult(Level.NOTE, "tables", "Rows are not compared: the job has no `source`.")
     yield from column_results(spec, source, destination)
     if source:
         try:

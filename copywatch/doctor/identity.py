@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 
 from checks.findings import Unreadable
-from copywatch.service_calls import access_token
+from copywatch.azure.calls import access_token
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from checks.wording import counted
-from copywatch.doctor.results import Level, Result
+from copywatch.doctor.results import Level, TrialResult
 from copywatch.reports.plain import first_few
-from copywatch.reports.terminal import MARGIN, STYLES, Page
+from copywatch.reports.terminal import MARGIN, STYLES, TerminalPage
 
 _NAMES = 5
 
 
-def print_results(results: Sequence[Result]) -> None:
-    page = Page(Console())
+def print_results(results: Sequence[TrialResult]) -> None:
+    page = TerminalPage(Console())
     for place, result in enumerate(results):
         if place and result.level in (Level.WARNING, Level.FAILED):
             page.gap()
@@ -28,7 +28,7 @@ def print_results(results: Sequence[Result]) -> None:
     page.print()
 
 
-def _verdict(page: Page, results: Sequence[Result]) -> None:
+def _verdict(page: TerminalPage, results: Sequence[TrialResult]) -> None:
     levels = Counter(result.level for result in results)
     warnings = f", with {counted(levels[Level.WARNING], 'warning')}" if levels[Level.WARNING] else ""
     if levels[Level.FAILED]:

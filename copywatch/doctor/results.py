@@ -19,7 +19,7 @@ class Level(StrEnum):
 
 
 @dataclass(frozen=True)
-class Result:
+class TrialResult:
     level: Level
     subject: str
     text: str
@@ -28,13 +28,13 @@ class Result:
     places: tuple[str, ...] = ()  # The tables that it holds for.
 
 
-def failed(subject: str, failure: Unreadable) -> Result:
-    return Result(Level.FAILED, subject, failure.cause, _SELF_REFERENCE.sub("", failure.advice))
+def failed(subject: str, failure: Unreadable) -> TrialResult:
+    return TrialResult(Level.FAILED, subject, failure.cause, _SELF_REFERENCE.sub("", failure.advice))
 
 
-def folded(results: list[Result]) -> list[Result]:
+def folded(results: list[TrialResult]) -> list[TrialResult]:
     """Tables that say the same share one result, which holds the statements for all of them."""
-    groups: dict[Result, list[Result]] = {}
+    groups: dict[TrialResult, list[TrialResult]] = {}
     for result in results:
         groups.setdefault(replace(result, statements=(), places=()), []).append(result)
     merged = (

@@ -7,14 +7,14 @@ from dataclasses import replace
 from checks.findings import Unreadable
 from checks.runs import Run, RunStatus
 from checks.wording import duration, suggestion
+from copywatch.azure.entra import FABRIC_SCOPE, KUSTO_SCOPE, LOG_ANALYTICS_SCOPE
+from copywatch.azure.fabric_api import FabricApi, api_path
 from copywatch.config.jobs import JobConfig
 from copywatch.config.runs import EventhouseRuns, FabricRuns, FileRuns, LogAnalyticsRuns, RunSourceConfig
+from copywatch.context import Context
 from copywatch.doctor.identity import identity
-from copywatch.doctor.results import Level, Result, failed
-from copywatch.entra import FABRIC_SCOPE, KUSTO_SCOPE, LOG_ANALYTICS_SCOPE
-from copywatch.fabric_api import FabricApi, api_path
-from copywatch.passes.run_intake import runs_by_job
-from copywatch.passes.watchdog import Watchdog
+from copywatch.doctor.results import Level, TrialResult, failed
+from copywatch.runs.intake import runs_by_job
 from copywatch.runs.kql import PAGE_ROWS, time_literal
 from copywatch.runs.polling import poll_sources, probe_sources
 from copywatch.runs.source import LOOK_BACK
@@ -29,37 +29,41 @@ _LOG_COLUMNS = {
 _ANYONE = "copywatch's identity"
 
 
-def run_results(dog: Watchdog, jobs: Sequence[JobConfig]) -> Iterator[Result]:
-    if not dog.config.runs:
+def run_results(context: Context, jobs: Sequence[JobConfig]) -> Iterator[TrialResult]:
+    if not context.config.runs:
         text = "No run source is set, so failed runs, retries and skipped rows are not seen."
-        yield Result(Level.NOTE, "runs", text, "Add one under `runs`.")
+        yield TrialResult(Level.NOTE, "runs", text, "Add one under `runs`.")
         return
     seen: list[Run] = []
     complete = True
-    for config, probe in zip(dog.config.runs, probe_sources(dog), strict=True):
+    for config, probe in zip(context.config.runs, probe_sources(context), strict=True):
         error = probe.error
         # A workspace that holds none of the jobs fails its probe, and then its names help the most.
         if error is None or (isinstance(config, FabricRuns) and "`item_id`" in error.advice):
             try:
-                seen += _sightings(dog, config)
+                seen += _sightings(context, config)
             except Unreadable as failure:
                 error, complete = failure, False
         else:
             complete = False
-        yield _refused(probe.source, config, error) if error else Result(Level.OK, probe.source, probe.seen)
+        yield (
+            _refused(probe.source, config, error)
+            if error
+            else TrialResult(Level.OK, probe.source, probe.seen)
+        )
     if complete:
-        yield from _unseen(dog, jobs, seen)
+        yield from _unseen(context, jobs, seen)
 
 
-def _refused(subject: str, config: RunSourceConfig, failure: Unreadable) -> Result:
+def _refused(subject: str, config: RunSourceConfig, failure: Unreadable) -> TrialResult:
     result = failed(subject, failure)
     if _ANYONE not in result.advice:
         return result
     return replace(result, advice=result.advice.replace(_ANYONE, identity(_SCOPES[config.type]).described))
 
 
-def _unseen(dog: Watchdog, jobs: Sequence[JobConfig], seen: list[Run]) -> Iterator[Result]:
-    found = runs_by_job(seen, dog.config.jobs)
+def _unseen(context: Context, jobs: Sequence[JobConfig], seen: list[Run]) -> Iterator[TrialResult]:
+    found = runs_by_job(seen, context.config.jobs)
     others = sorted({run.job for run in seen} - {run.job for runs in found.values() for run in runs})
     for job in jobs:
         if job.name in found:
@@ -67,41 +71,43 @@ def _unseen(dog: Watchdog, jobs: Sequence[JobConfig], seen: list[Run]) -> Iterat
         nearest = suggestion(job.name, others)
         advice = "Runs match on `item_id`, else on the job's name. Check both, and that the job has run."
         text = f"No run was found. Logs are searched {duration(LOOK_BACK)} back."
-        yield Result(Level.WARNING, "runs", text, f"{nearest} {advice}".strip(), places=(f"job {job.name}",))
+        yield TrialResult(
+            Level.WARNING, "runs", text, f"{nearest} {advice}".strip(), places=(f"job {job.name}",)
+        )
 
 
-def _sightings(dog: Watchdog, config: RunSourceConfig) -> list[Run]:
+def _sightings(context: Context, config: RunSourceConfig) -> list[Run]:
     """Runs of which only the job's name and id count. They are of any job, so that a near name shows."""
     if isinstance(config, FabricRuns):
-        names = list(_in_workspace(config, dog))
+        names = list(_in_workspace(config, context))
     elif isinstance(config, FileRuns) or (not isinstance(config, EventhouseRuns) and config.query):
-        [poll] = poll_sources(replace(dog, config=dog.config.model_copy(update={"runs": (config,)})))
+        [poll] = poll_sources(replace(context, config=context.config.model_copy(update={"runs": (config,)})))
         if poll.error:
             raise poll.error
         names = list({(run.job, run.item_id) for run in poll.runs})
     else:
-        names = _in_log(config, dog)
-    return [_sighting(name, item_id, dog) for name, item_id in names]
+        names = _in_log(config, context)
+    return [_sighting(name, item_id, context) for name, item_id in names]
 
 
-def _sighting(name: str, item_id: str | None, dog: Watchdog) -> Run:
-    return Run(job=name, item_id=item_id, run_id="", status=RunStatus.SUCCEEDED, started_at=dog.now)
+def _sighting(name: str, item_id: str | None, context: Context) -> Run:
+    return Run(job=name, item_id=item_id, run_id="", status=RunStatus.SUCCEEDED, started_at=context.now)
 
 
-def _in_workspace(config: FabricRuns, dog: Watchdog) -> Iterator[tuple[str, str | None]]:
+def _in_workspace(config: FabricRuns, context: Context) -> Iterator[tuple[str, str | None]]:
     """Each job's item if it has run, and every other Copy Job and pipeline."""
     with closing(FabricApi(config.endpoint)) as api:
         for item in api.items(config.workspace_id):
             if item.get("type") not in ("CopyJob", "DataPipeline"):
                 continue
             name, item_id = item["displayName"], item["id"]
-            watched = runs_by_job([_sighting(name, item_id, dog)], dog.config.jobs)
+            watched = runs_by_job([_sighting(name, item_id, context)], context.config.jobs)
             runs = api_path("workspaces", config.workspace_id, "items", item_id, "jobs", "instances")
             if not watched or next(api.pages(runs), None):
                 yield name, item_id
 
 
-def _in_log(config: EventhouseRuns | LogAnalyticsRuns, dog: Watchdog) -> list[tuple[str, str | None]]:
+def _in_log(config: EventhouseRuns | LogAnalyticsRuns, context: Context) -> list[tuple[str, str | None]]:
     if isinstance(config, EventhouseRuns):
         from copywatch.runs.eventhouse import eventhouse_source
 
@@ -111,13 +117,13 @@ def _in_log(config: EventhouseRuns | LogAnalyticsRuns, dog: Watchdog) -> list[tu
 
         source = log_analytics_source(config)
     time, name = _LOG_COLUMNS[source.query.subject]
-    since = dog.now - LOOK_BACK
+    since = context.now - LOOK_BACK
     kql = f"""{source.query.subject}
 | where {time} >= {time_literal(since)}
 | project Name = {name}, Id = tostring(column_ifexists("ItemId", ""))
 | distinct Name, Id
 | take {PAGE_ROWS}"""
-    answer = source.ask(kql, (since, dog.now))
+    answer = source.ask(kql, (since, context.now))
     if answer.partial:
         raise Unreadable(f"{source.query.subject} gave a partial result: {answer.partial}", "Try again.")
     return [(row["Name"], row["Id"] or None) for row in answer.rows]

@@ -5,12 +5,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
+from copywatch.azure.entra import STORAGE_SCOPE
+from copywatch.base.errors import StateError
 from copywatch.config.model import Config
 from copywatch.config.services import AzureTablesState
 from copywatch.doctor.identity import identity
-from copywatch.doctor.results import Level, Result
-from copywatch.entra import STORAGE_SCOPE
-from copywatch.errors import StateError
+from copywatch.doctor.results import Level, TrialResult
 from copywatch.state import open_store, state_file
 from copywatch.state.incidents import IncidentBook
 from copywatch.state.records import Records
@@ -20,22 +20,22 @@ from copywatch.state.store import Store
 _PROVED = "A probe record was written, read and deleted."
 
 
-def state_result(config: Config) -> Result:
+def state_result(config: Config) -> TrialResult:
     path = state_file(config)
     try:
         if path and not path.exists():
             _probe_beside(path)
-            return Result(
+            return TrialResult(
                 Level.OK, "state", f"The first check will create {path}. Its folder can be written."
             )
         with closing(open_store(config)) as store:
             _probe(store)
     except OSError as error:
         text = f"The state file {path} cannot be created: {error.strerror}."
-        return Result(Level.FAILED, "state", text, "Check `state.path`, and the rights on its folder.")
+        return TrialResult(Level.FAILED, "state", text, "Check `state.path`, and the rights on its folder.")
     except StateError as error:
-        return Result(Level.FAILED, "state", str(error), _role(config, str(error)))
-    return Result(Level.OK, "state", f"{path or 'Table Storage'}. {_PROVED}")
+        return TrialResult(Level.FAILED, "state", str(error), _role(config, str(error)))
+    return TrialResult(Level.OK, "state", f"{path or 'Table Storage'}. {_PROVED}")
 
 
 def _probe_beside(path: Path) -> None:

@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from checks.columns import SECOND, Column, find_column
+from checks.display_values import unshown
 from checks.findings import Finding, Kind, Unreadable
 from checks.jobs import TableSpec
 from checks.pairing import Pair, counterpart, key_pairs, named_column, watermark_field, watermark_pair
 from checks.schema.safe_types import safe_type
-from checks.showing import unshown
 from checks.tables import Field
 from checks.type_names import parse_type
 from checks.watermarks import future_line
-from copywatch.passes.sides import LeftAlone
-from copywatch.passes.table_steps import TableCheck
 from copywatch.repair.bounds import Span, key_lists
-from copywatch.repair.places import Place, configured_places, opened_places
+from copywatch.repair.places import TableSql, configured_places, opened_places
 from copywatch.repair.plan import Step, step_at
+from copywatch.watch.sides import Skipped
+from copywatch.watch.steps import TableCheck
 
 _KEYS_ASKED = 20
 _EXPECTED = {
@@ -33,8 +33,8 @@ _EXPECTED = {
 @dataclass(frozen=True)
 class Ends:
     spec: TableSpec
-    source: Place
-    destination: Place
+    source: TableSql
+    destination: TableSql
     key: tuple[str, ...]
     now: datetime
     caveat: str = ""
@@ -42,14 +42,14 @@ class Ends:
 
 def find_ends(check: TableCheck, key: tuple[str, ...]) -> Ends | None:
     """From the catalogues, or else from the columns that the source had at the last check."""
-    places = configured_places(check.dog.config, check.job, check.table)
+    places = configured_places(check.context.config, check.job, check.table)
     if places is None:
         return None
     spec, key = check.spec, key or check.spec.key or ()
     try:
         source, destination = opened_places(places, check.sides)
-        return Ends(spec, source, destination, key or check.sides.source().primary_key, check.dog.now)
-    except (Unreadable, LeftAlone):
+        return Ends(spec, source, destination, key or check.sides.source().primary_key, check.context.now)
+    except (Unreadable, Skipped):
         snapshot = check.state.schema.snapshot
     if snapshot is None:
         return None
@@ -58,10 +58,10 @@ def find_ends(check: TableCheck, key: tuple[str, ...]) -> Ends | None:
     copies = [_as_copied(spec, column, destination) for column in columns]
     caveat = "The tables cannot be read now, so the names are those of the config and the last check."
     source, destination = replace(source, columns=snapshot.columns), replace(destination, columns=copies)
-    return Ends(spec, source, destination, key, check.dog.now, caveat)
+    return Ends(spec, source, destination, key, check.context.now, caveat)
 
 
-def _as_copied(spec: TableSpec, column: Column, destination: Place) -> Column:
+def _as_copied(spec: TableSpec, column: Column, destination: TableSql) -> Column:
     target = destination.sql.target
     kind = parse_type(target.engine, safe_type(column.type, target))
     return Column(spec.copied_as(column.name), kind)
@@ -139,7 +139,7 @@ def _watermark(ends: Ends) -> Pair | None:
     return watermark_pair(ends.spec, ends.source.columns, ends.destination.columns)
 
 
-def _both(ends: Ends, pair: Pair | None) -> list[tuple[Place, Field | None]]:
+def _both(ends: Ends, pair: Pair | None) -> list[tuple[TableSql, Field | None]]:
     return [
         (ends.source, pair.source if pair else None),
         (ends.destination, pair.destination if pair else None),

@@ -7,13 +7,13 @@ from typing import Any
 from checks.findings import Finding, Kind
 from checks.incidents import Incident, Problem
 from checks.wording import counted, duration, moment
+from copywatch.config.selection import configured_table
+from copywatch.context import Context
 from copywatch.explain.queries import find_ends, queries
 from copywatch.explain.timeline import timeline
-from copywatch.passes.selection import configured_table
-from copywatch.passes.table_steps import Depth, TableCheck
-from copywatch.passes.watchdog import Watchdog
 from copywatch.reports.lines import prose, verbatim, with_config
 from copywatch.reports.plain import advice_for, first_keys, printable, unsaid
+from copywatch.watch.steps import Depth, TableCheck
 
 _BARS = 8
 _BAR_WIDTH = 30
@@ -35,19 +35,19 @@ _PROOFS = {
 }
 
 
-def story(dog: Watchdog, stored: Incident, config: Path | None) -> Iterator[str]:
-    incident = next((each for each in dog.open_incidents() if each.id == stored.id), stored)
+def story(context: Context, stored: Incident, config: Path | None) -> Iterator[str]:
+    incident = next((each for each in context.open_incidents() if each.id == stored.id), stored)
     yield prose(f"Incident {incident.id}: {incident.subject.title}")
-    yield prose(_standing(dog, incident))
+    yield prose(_standing(context, incident))
     yield from _heading("What was wrong" if incident.resolved_at else "What is wrong")
     said: set[str] = set()
     for place, problem in enumerate(incident.problems):
         yield from [""] * bool(place)
         yield from _problem(incident, problem, unsaid(problem.finding, said))
     yield from _heading("Timeline")
-    for event in timeline(dog, incident):
+    for event in timeline(context, incident):
         yield prose(event.text, f"  {moment(event.at)}  ")
-    yield from _own_eyes(dog, incident)
+    yield from _own_eyes(context, incident)
     if not incident.resolved_at:
         yield from _heading("Next")
         yield "  Print a plan that mends it:  " + with_config(f"copywatch repair {incident.id}", config)
@@ -59,18 +59,18 @@ def _heading(text: str) -> tuple[str, str]:
     return "", text.upper()
 
 
-def _standing(dog: Watchdog, incident: Incident) -> str:
+def _standing(context: Context, incident: Incident) -> str:
     opened = moment(incident.opened_at)
     if incident.resolved_at:
         lasted = duration(incident.resolved_at - incident.opened_at)
         return f"Resolved at {moment(incident.resolved_at)}, {lasted} after it opened at {opened}."
     text = f"{incident.severity.capitalize()}, and open since {opened}"
-    text += f" ({duration(dog.now - incident.opened_at)})." if dog.now > incident.opened_at else "."
+    text += f" ({duration(context.now - incident.opened_at)})." if context.now > incident.opened_at else "."
     if incident.acknowledged_at:
         text += f" Acknowledged at {moment(incident.acknowledged_at)}."
     if incident.muted_until:
         text += f" Muted until {moment(incident.muted_until)}."
-    owner = next((job.owner for job in dog.config.jobs if job.name == incident.subject.job), None)
+    owner = next((job.owner for job in context.config.jobs if job.name == incident.subject.job), None)
     return text + (f" Owner: {owner}." if owner else "")
 
 
@@ -141,11 +141,11 @@ def _histogram(what: str, bins: Sequence[Sequence[Any]], finding: Finding) -> It
         yield f"      from {label:>{max(map(len, labels))}}  {count:>{len(f'{most:,}')},}  {bar}".rstrip()
 
 
-def _own_eyes(dog: Watchdog, incident: Incident) -> Iterator[str]:
-    entry = configured_table(dog.config, incident)
+def _own_eyes(context: Context, incident: Incident) -> Iterator[str]:
+    entry = configured_table(context.config, incident)
     findings = [problem.finding for problem in incident.problems if problem.finding.kind in _ASKED_OF_TABLES]
     key = next((tuple(f.evidence["key"]) for f in findings if "key" in f.evidence), ())
-    ends = find_ends(TableCheck(dog, *entry, Depth.LIGHT), key) if entry and findings else None
+    ends = find_ends(TableCheck(context, *entry, Depth.LIGHT), key) if entry and findings else None
     if ends is None:
         return
     steps = {(step.where, step.sql): step for f in findings[:_FINDINGS_QUERIED] for step in queries(ends, f)}

@@ -8,7 +8,7 @@ from checks.findings import Event, Kind
 from checks.incidents import Incident
 from checks.runs import Run, RunStatus
 from checks.wording import counted, moment
-from copywatch.passes.watchdog import Watchdog
+from copywatch.context import Context
 from copywatch.reports.plain import clipped
 from copywatch.state.runs import RunBook
 from copywatch.state.tables import TableBook, table_key
@@ -19,9 +19,9 @@ _IN_A_RUNS_LINE = (Kind.RETRIED, Kind.RUN_FAILED)
 _ENDINGS = {RunStatus.RUNNING: "is running", RunStatus.CANCELLED: "was cancelled"}
 
 
-def timeline(dog: Watchdog, incident: Incident) -> list[Event]:
-    end = incident.resolved_at or dog.now
-    records = _runs(dog, incident, end)
+def timeline(context: Context, incident: Incident) -> list[Event]:
+    end = incident.resolved_at or context.now
+    records = _runs(context, incident, end)
     runs, listed = list(_run_events(records)), {run.run_id for run in records}
     own = [
         Event(event.at, f"{event.severity.capitalize()}: {event.text}") if event.severity.rank else event
@@ -33,13 +33,13 @@ def timeline(dog: Watchdog, incident: Incident) -> list[Event]:
         runs[middle] = [Event(runs[middle][0].at, f"({len(runs[middle]):,} lines on runs are left out.)")]
     opened = Event(incident.opened_at, "The incident opened.")
     before = [event for event in own if event.at < opened.at]
-    events = [*runs, *_schema_events(dog, incident, end), *before, opened, *own[len(before) :]]
+    events = [*runs, *_schema_events(context, incident, end), *before, opened, *own[len(before) :]]
     return sorted(events, key=lambda event: event.at)
 
 
-def _runs(dog: Watchdog, incident: Incident, end: datetime) -> list[Run]:
+def _runs(context: Context, incident: Incident, end: datetime) -> list[Run]:
     subject = incident.subject
-    history = RunBook(dog.store).histories.get(subject.job) if subject.job else None
+    history = RunBook(context.store).histories.get(subject.job) if subject.job else None
     runs = [entry.run for entry in history.entries] if history else []
     tables = {subject.table} if subject.table else {problem.finding.table for problem in incident.problems}
     own = [run for run in runs if run.table in tables]
@@ -78,10 +78,10 @@ def _run_event(run: Run) -> Event:
     return Event(run.started_at, f"{text} {clipped(error, 200)}" if error else text)
 
 
-def _schema_events(dog: Watchdog, incident: Incident, end: datetime) -> Iterator[Event]:
+def _schema_events(context: Context, incident: Incident, end: datetime) -> Iterator[Event]:
     """A harmless change is only a note, so the incident does not hold it, and its own time is not known."""
     subject = incident.subject
-    state = TableBook(dog.store).states.get(table_key(str(subject.job), str(subject.table)))
+    state = TableBook(context.store).states.get(table_key(str(subject.job), str(subject.table)))
     report = state.steps.get("schema") if state else None
     if report and report.at <= end:
         for note in report.notes:

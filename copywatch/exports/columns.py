@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from checks.columns import find_name
-from checks.definitions.model import DeclaredColumn, Mapping
+from checks.definitions.model import ColumnMapping, DeclaredColumn
 from checks.jobs import Write
 from copywatch.exports.nodes import Node
 
@@ -17,7 +17,7 @@ _WRITES = {
 
 @dataclass(frozen=True)
 class Columns:
-    mappings: tuple[Mapping, ...]
+    mappings: tuple[ColumnMapping, ...]
     keys: tuple[str, ...]
     audit_column: str | None
 
@@ -61,12 +61,12 @@ def read_columns(translator: Node, added: Node, destination: Node, write: Write 
     )
 
 
-def _mappings(translator: Node) -> list[Mapping]:
+def _mappings(translator: Node) -> list[ColumnMapping]:
     pairs = translator["mappings"].items()
     columns = (
         (read_column(pair["source"]), read_column(pair["destination"] or pair["sink"])) for pair in pairs
     )
-    return [Mapping(source, destination) for source, destination in columns if source and destination]
+    return [ColumnMapping(source, destination) for source, destination in columns if source and destination]
 
 
 def _through(names: dict[str, str], name: str) -> str:

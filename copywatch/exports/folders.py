@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from checks.definitions.model import Definition
-from copywatch.errors import UsageError
+from copywatch.base.errors import UsageError
 from copywatch.exports.items import CONTENT_FILES, Exports, Unread, read_item
 from copywatch.exports.nodes import Node, parse
 

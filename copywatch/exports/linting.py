@@ -8,8 +8,8 @@ from datetime import datetime
 from checks.definitions.model import Definition
 from checks.definitions.risks import job_risks
 from checks.findings import Finding, Severity, Unreadable
+from copywatch.base.result import Checked, Result
 from copywatch.exports.items import Exports
-from copywatch.passes.result import Checked, Result
 
 
 def lint_exports(exports: Exports, now: datetime, *, strict: bool) -> Result:

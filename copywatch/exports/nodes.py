@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from copywatch.errors import UsageError
+from copywatch.base.errors import UsageError
 
 _LONGEST_NAME = 256
 _MOST_VALUES = 2_000_000  # 200 tables of 100 mapped columns hold about 200,000.

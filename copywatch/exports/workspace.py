@@ -6,10 +6,10 @@ from typing import Any
 
 from checks.definitions.model import Definition
 from checks.findings import Unreadable
-from copywatch.errors import UsageError
+from copywatch.azure.fabric_api import FabricApi, api_path
+from copywatch.base.errors import UsageError
 from copywatch.exports.items import CONTENT_FILES, Exports, Unread, read_item
 from copywatch.exports.nodes import parse
-from copywatch.fabric_api import FabricApi, api_path
 
 
 def read_workspace(api: FabricApi, workspace_id: str) -> Exports:

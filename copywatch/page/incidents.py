@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from checks.findings import Finding, Kind
 from checks.incidents import Incident
-from copywatch.alerts.routing import Routing
 from copywatch.page.charts import Chart, evidence_charts
 from copywatch.page.runs import RunDigest
 from copywatch.page.status import Status
 from copywatch.reports.plain import advice_for, first_keys
 from copywatch.state.mutes import Mute
+from copywatch.state.routing import Routing
 
 _PROBLEMS_TOLD = 5
 _CHARTS_EACH = 4

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from checks.incidents import Incident, Scope
 from checks.runs import Run
 from copywatch.config.jobs import JobConfig
+from copywatch.context import Context
 from copywatch.page.charts import Chart
 from copywatch.page.runs import RunDigest
 from copywatch.page.status import Status, gravest
-from copywatch.page.tables import Known, TableLine, table_line
-from copywatch.passes.watchdog import Watchdog
+from copywatch.page.tables import StoredFacts, TableLine, table_line
 from copywatch.state.tables import TableState, table_key
 
 
@@ -35,7 +35,7 @@ def tally(tables: Iterable[TableLine]) -> dict[Status, int]:
 
 
 def job_blocks(
-    dog: Watchdog,
+    context: Context,
     states: dict[str, TableState],
     incidents: Sequence[Incident],
     runs: RunDigest,
@@ -45,17 +45,17 @@ def job_blocks(
     by_job: dict[str | None, list[Incident]] = defaultdict(list)
     for incident in incidents:
         by_job[incident.subject.job].append(incident)
-    unread_runs = [i for i in by_job[None] if i.subject.connection not in dog.config.connections]
+    unread_runs = [i for i in by_job[None] if i.subject.connection not in context.config.connections]
     blocks = []
-    for job in dog.config.jobs:
+    for job in context.config.jobs:
         cut_off = [i for i in by_job[None] if i.subject.connection in (job.source, job.destination)]
         by_table = _by_table(job, by_job[job.name])
         lines = []
         for table in job.tables:
             state = states.get(table_key(job.name, table.name), TableState())
             last_run = runs.latest.get((job.name, table.name))
-            known = Known(state, by_table[table.name] + cut_off, last_run)
-            lines.append(table_line(job, table, known, dog, silent=silent))
+            known = StoredFacts(state, by_table[table.name] + cut_off, last_run)
+            lines.append(table_line(job, table, known, context, silent=silent))
         names = {table.name for table in job.tables}
         own = (*(i for i in by_job[job.name] if i.subject.table not in names), *unread_runs)
         last_run = runs.latest.get((job.name, None))

@@ -11,10 +11,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from checks.wording import counted, duration, moment
+from copywatch.context import Context
 from copywatch.page.runs import TABLES_CHARTED
 from copywatch.page.status import Status
 from copywatch.page.view import RECENTLY, build_page
-from copywatch.passes.watchdog import Watchdog
 from copywatch.reports.plain import clipped, instant, printable
 
 _LONGEST_TEXT = 1_000
@@ -22,12 +22,12 @@ _LONGEST_TEXT = 1_000
 _CODE = re.compile(r"(?<!\S)`([^`]+)`(?![`)]|, `)")
 
 
-def render_page(dog: Watchdog) -> str:
+def render_page(context: Context) -> str:
     """Reads the stored state and nothing else."""
     template = _environment().get_template("page.html")
     return template.render(
-        page=build_page(dog),
-        ago=partial(_ago, dog.now),
+        page=build_page(context),
+        ago=partial(_ago, context.now),
         policy=content_policy(),
         style=Markup(_asset("page.css")),
         script=Markup(_asset("page.js")),

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from checks.runs import Lane, Run, RunStatus
+from copywatch.context import Context
 from copywatch.page.charts import Chart, run_charts
-from copywatch.passes.watchdog import Watchdog
 from copywatch.state.runs import RunBook, baseline_key
 
 TABLES_CHARTED = 30
@@ -32,12 +32,12 @@ class RunDigest:
         return self.drawn.get(place, ())
 
 
-def digest_runs(dog: Watchdog) -> RunDigest:
-    digest = RunDigest(RunBook(dog.store))
+def digest_runs(context: Context) -> RunDigest:
+    digest = RunDigest(RunBook(context.store))
     # In a job with one table, a run that names none is that table's.
-    only_table = {job.name: job.tables[0].name for job in dog.config.jobs if len(job.tables) == 1}
+    only_table = {job.name: job.tables[0].name for job in context.config.jobs if len(job.tables) == 1}
     for job, history in digest.book.histories.items():
-        for run in history.outcomes(dog.now):
+        for run in history.outcomes(context.now):
             table = run.table or only_table.get(job)
             for place in ((job, table), (job, None)):
                 if not _hides_failure(run, digest.latest.get(place), place[1]):

@@ -5,11 +5,11 @@ import os
 
 from azure.functions import HttpRequest, HttpResponse
 
-from copywatch.errors import StateError, UsageError
+from copywatch.base.errors import StateError, UsageError
+from copywatch.base.redaction import redact
+from copywatch.context import open_context
 from copywatch.page.rendering import content_policy, render_page
-from copywatch.passes.watchdog import open_watchdog
-from copywatch.redaction import redact
-from copywatch.service.context import current_config
+from copywatch.service.wiring import current_config
 
 _log = logging.getLogger(__name__)
 _TURN_ON = (
@@ -26,8 +26,8 @@ def serve_page(request: HttpRequest) -> HttpResponse:
     if not request.headers.get("X-MS-CLIENT-PRINCIPAL-ID", "").strip():
         return _response(401, _SIGN_IN)
     try:
-        with open_watchdog(current_config()) as dog:
-            return _response(200, render_page(dog), "text/html")
+        with open_context(current_config()) as context:
+            return _response(200, render_page(context), "text/html")
     except (StateError, UsageError) as error:
         message = f"The status is not known. {redact(error)}"
         _log.error("%s", message)

@@ -9,11 +9,11 @@ from checks.incidents import Incident
 from checks.runs import Run
 from checks.wording import duration
 from copywatch.config.jobs import JobConfig, TableConfig
+from copywatch.context import Context
 from copywatch.page.charts import Chart
-from copywatch.page.liveness import is_overdue
 from copywatch.page.status import Status, gravest
-from copywatch.passes.watchdog import Watchdog
 from copywatch.state.tables import TableState
+from copywatch.status.liveness import is_overdue
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,7 @@ class TableLine:
 
 
 @dataclass(frozen=True)
-class Known:
+class StoredFacts:
     """All that is stored about one table."""
 
     state: TableState
@@ -44,7 +44,9 @@ class Known:
     last_run: Run | None
 
 
-def table_line(job: JobConfig, table: TableConfig, known: Known, dog: Watchdog, *, silent: bool) -> TableLine:
+def table_line(
+    job: JobConfig, table: TableConfig, known: StoredFacts, context: Context, *, silent: bool
+) -> TableLine:
     state, compared = known.state, bool(job.source and table.source)
     findings = [f for incident in known.incidents for f in _about(table, incident)]
     # A step with nothing to do reports too, so only these show that the table itself was read.
@@ -56,7 +58,7 @@ def table_line(job: JobConfig, table: TableConfig, known: Known, dog: Watchdog, 
     elif not needed and known.last_run is None:
         own = Status.UNWATCHED if state.steps else Status.UNCHECKED
     else:
-        own = Status.OVERDUE if silent or (checked_at and is_overdue(dog, checked_at)) else Status.OK
+        own = Status.OVERDUE if silent or (checked_at and is_overdue(context, checked_at)) else Status.OK
     failures = [step.failure for step in state.steps.values() if step.failure]
     failures += (finding for finding in findings if finding.kind is Kind.CHECK_FAILED)
     lost = any(finding.count and finding.severity is Severity.FAILING for finding in findings)

@@ -6,16 +6,16 @@ from datetime import datetime, timedelta
 
 from checks.incidents import Incident, Subject
 from checks.wording import counted, duration
+from copywatch.config.selection import select
+from copywatch.context import Context
 from copywatch.page.incidents import Story, in_brief, in_full
 from copywatch.page.jobs import JobBlock, job_blocks, tally
-from copywatch.page.liveness import last_check
 from copywatch.page.runs import digest_runs
 from copywatch.page.status import Status, gravest
-from copywatch.passes.selection import select
-from copywatch.passes.watchdog import Watchdog
 from copywatch.reports.plain import clipped, first_few
 from copywatch.state.mutes import Mute, MuteBook
 from copywatch.state.tables import TableBook
+from copywatch.status.liveness import last_check
 
 RECENTLY = timedelta(days=14)
 _OPEN_IN_FULL = 25
@@ -40,12 +40,14 @@ class Page:
     charts_left_out: bool
 
 
-def build_page(dog: Watchdog) -> Page:
-    states = dict(TableBook(dog.store).states.items())
-    incidents = select(dog.config).among(dog.open_incidents(), dog.config)
-    resolved = [i for i in dog.incidents.resolved() if i.resolved_at and dog.now - i.resolved_at <= RECENTLY]
-    runs, routing = digest_runs(dog), dog.routing()
-    checked_at, silent = last_check(dog, states.values(), incidents, runs)
+def build_page(context: Context) -> Page:
+    states = dict(TableBook(context.store).states.items())
+    incidents = select(context.config).among(context.open_incidents(), context.config)
+    resolved = [
+        i for i in context.incidents.resolved() if i.resolved_at and context.now - i.resolved_at <= RECENTLY
+    ]
+    runs, routing = digest_runs(context), context.routing()
+    checked_at, silent = last_check(context, states.values(), incidents, runs)
 
     def stories(some: Sequence[Incident], full: int) -> list[Story]:
         brief = [in_brief(incident, routing) for incident in some]
@@ -54,15 +56,15 @@ def build_page(dog: Watchdog) -> Page:
         return [in_full(story, runs) for story in brief[:full]] + brief[full:]
 
     told = stories(incidents, _OPEN_IN_FULL)  # Before the jobs, so that incidents get their charts first.
-    jobs = job_blocks(dog, states, incidents, runs, silent=silent)
+    jobs = job_blocks(context, states, incidents, runs, silent=silent)
     if checked_at is None and not told:
         status, headline = Status.UNCHECKED, "Nothing has been checked yet."
     elif checked_at and silent:
-        status, headline = Status.OVERDUE, f"No check has run for {duration(dog.now - checked_at)}."
+        status, headline = Status.OVERDUE, f"No check has run for {duration(context.now - checked_at)}."
     else:
         status, headline = _verdict(told, jobs)
     return Page(
-        now=dog.now,
+        now=context.now,
         checked_at=checked_at,
         silent=silent,
         status=status,
@@ -71,9 +73,9 @@ def build_page(dog: Watchdog) -> Page:
         open=told,
         resolved=stories(resolved[:_RESOLVED_LISTED], _RESOLVED_IN_FULL),
         resolved_left_out=len(resolved[_RESOLVED_LISTED:]),
-        mutes=MuteBook(dog.store).active(dog.now),
+        mutes=MuteBook(context.store).active(context.now),
         jobs=jobs,
-        reads_runs=bool(dog.config.runs),
+        reads_runs=bool(context.config.runs),
         charts_left_out=runs.left_out,
     )
 

@@ -10,24 +10,24 @@ from checks.rows.comparison import Comparison
 from checks.schema.routes import Route, find_routes
 from checks.tables import Field
 from copywatch.repair.bounds import Bounds
+from copywatch.repair.diagnosis import Diagnosis
 from copywatch.repair.layout import bracketed, listed
-from copywatch.repair.look import Look
 from copywatch.repair.plan import Step, step_at
 from copywatch.repair.sql import Sql
 from copywatch.repair.versions import assignments, flagging
 
 
-def copied_columns(look: Look) -> list[Route]:
+def copied_columns(diagnosis: Diagnosis) -> list[Route]:
     """A primary key is copied though the mapping may not name it."""
-    routes = find_routes(look.check.spec, look.source.columns, look.destination.columns)
-    for part in look.seen.comparison.key if look.seen else ():
+    routes = find_routes(diagnosis.check.spec, diagnosis.source.columns, diagnosis.destination.columns)
+    for part in diagnosis.seen.comparison.key if diagnosis.seen else ():
         routes.setdefault(part.name, Route(part.source.column, part.destination.column))
     return list(routes.values())
 
 
-def staging_steps(look: Look, tests: Sequence[str], which: str) -> Iterator[Step]:
-    source, destination, stage = look.source, look.destination, look.scratch("stage")
-    routes = copied_columns(look)
+def staging_steps(diagnosis: Diagnosis, tests: Sequence[str], which: str) -> Iterator[Step]:
+    source, destination, stage = diagnosis.source, diagnosis.destination, diagnosis.scratch("stage")
+    routes = copied_columns(diagnosis)
     names = [route.destination.name for route in routes]
     yield step_at(
         destination,
@@ -48,16 +48,16 @@ def staging_steps(look: Look, tests: Sequence[str], which: str) -> Iterator[Step
     )
 
 
-def backfill_steps(look: Look, comparison: Comparison, lost: Bounds) -> Iterator[Step]:
-    sql, view = look.source.sql, comparison.source.view
+def backfill_steps(diagnosis: Diagnosis, comparison: Comparison, lost: Bounds) -> Iterator[Step]:
+    sql, view = diagnosis.source.sql, comparison.source.view
     tests, which = lost.key_tests(sql, view.key), ""
     if view.watermark:
         tests.append(lost.watermarks.test(sql, view.watermark))
         which = "Its bounds leave newer rows to the job."
-    yield from staging_steps(look, tests, which)
-    text, statements = _Merge(look, comparison, lost).fitting()
-    drop = f"DROP TABLE {look.scratch('stage').relation};"
-    yield step_at(look.destination, f"{text} Then drop the staging table.", *statements, drop)
+    yield from staging_steps(diagnosis, tests, which)
+    text, statements = _Merge(diagnosis, comparison, lost).fitting()
+    drop = f"DROP TABLE {diagnosis.scratch('stage').relation};"
+    yield step_at(diagnosis.destination, f"{text} Then drop the staging table.", *statements, drop)
 
 
 def same_key(sql: Sql, key: Sequence[Field]) -> list[str]:
@@ -75,15 +75,15 @@ def insertion(values: dict[str, str]) -> str:
 
 @dataclass
 class _Merge:
-    look: Look
+    diagnosis: Diagnosis
     comparison: Comparison
     lost: Bounds
 
     def __post_init__(self) -> None:
-        self.sql = sql = self.look.destination.sql
+        self.sql = sql = self.diagnosis.destination.sql
         view = self.comparison.destination.view
         self.key, self.watermark = view.key, view.watermark
-        names = [route.destination.name for route in copied_columns(self.look)]
+        names = [route.destination.name for route in copied_columns(self.diagnosis)]
         self.values = {sql.name(name): sql.name(name, "s") for name in names}
 
     def fitting(self) -> tuple[str, list[str]]:
@@ -111,7 +111,7 @@ class _Merge:
         return [*statements, self._merge(present, *corrections, insertion(self.values))]
 
     def _scd2(self, flag: Column) -> list[str]:
-        flags, current = flagging(self.look, flag), [self.sql.is_true(flag, "d")]
+        flags, current = flagging(self.diagnosis, flag), [self.sql.is_true(flag, "d")]
         statements, same = [], None
         if self.watermark:
             old, new = (self.sql.term(self.watermark, alias) for alias in "ds")
@@ -126,7 +126,7 @@ class _Merge:
 
     @property
     def _alters(self) -> bool:
-        return bool(self.look.of_kind(Kind.VALUES_ALTERED))
+        return bool(self.diagnosis.of_kind(Kind.VALUES_ALTERED))
 
     def _set_back(self) -> str | None:
         """Rows that were there when the plan was made are older than the source's, whatever their date."""
@@ -149,9 +149,9 @@ class _Merge:
 
     def _merge(self, tests: Sequence[str], *clauses: str) -> str:
         """One staged row for each key, in case the staging table was loaded twice."""
-        sql, stage = self.sql, self.look.scratch("stage").relation
+        sql, stage = self.sql, self.diagnosis.scratch("stage").relation
         order = sql.newest_first(self.watermark or self.key[0])
         rank = f"ROW_NUMBER() OVER (PARTITION BY {', '.join(map(sql.exact, self.key))} ORDER BY {order})"
         ranked = bracketed(f"SELECT *, {rank} AS cw_rank\nFROM {stage}")
         staged = f"(SELECT * FROM {ranked} AS staged WHERE cw_rank = 1)"
-        return self.look.destination.merge(staged, [*same_key(sql, self.key), *tests], *clauses)
+        return self.diagnosis.destination.merge(staged, [*same_key(sql, self.key), *tests], *clauses)

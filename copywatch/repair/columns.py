@@ -8,33 +8,35 @@ from checks.findings import Finding, Kind
 from checks.schema.routes import Route, find_routes
 from checks.schema.safe_types import safe_type
 from checks.type_fit import Fit, type_fit
-from copywatch.repair.look import Look
-from copywatch.repair.places import Place
+from copywatch.repair.diagnosis import Diagnosis
+from copywatch.repair.places import TableSql
 from copywatch.repair.plan import IN_FABRIC, Step, step_at
 from copywatch.reports.ddl import MENDING_CAVEATS, mending_statements
 
 
-def widening_steps(look: Look, stored: Sequence[Finding]) -> Iterator[Step]:
-    routes = _routes(look)
-    altered = (name for f in look.of_kind(Kind.VALUES_ALTERED) for name in f.evidence["columns"])
+def widening_steps(diagnosis: Diagnosis, stored: Sequence[Finding]) -> Iterator[Step]:
+    routes = _routes(diagnosis)
+    altered = (name for f in diagnosis.of_kind(Kind.VALUES_ALTERED) for name in f.evidence["columns"])
     cut = [name for name in altered if name in routes and not _fits(routes[name])]
-    narrowed = (str(finding.column) for finding in look.of_kind(Kind.TYPE_NARROWED))
+    narrowed = (str(finding.column) for finding in diagnosis.of_kind(Kind.TYPE_NARROWED))
     filling = [str(f.column) for f in stored if f.kind is Kind.HEADROOM_LOW]
-    steps = list(widen_destination(look, list(dict.fromkeys([*cut, *narrowed, *filling]))))
+    steps = list(widen_destination(diagnosis, list(dict.fromkeys([*cut, *narrowed, *filling]))))
     yield from steps
     if cut and not steps:
         yield Step(
-            look.destination.title,
+            diagnosis.destination.title,
             f"No type here holds {', '.join(routes[name].destination.name for name in cut)} better. "
-            f"If the loss is bearable, run `copywatch accept {look.incident}`.",
+            f"If the loss is bearable, run `copywatch accept {diagnosis.incident}`.",
         )
-    yield from _widen_source(look, [name for name in filling if name not in routes or _fits(routes[name])])
+    yield from _widen_source(
+        diagnosis, [name for name in filling if name not in routes or _fits(routes[name])]
+    )
 
 
-def widen_destination(look: Look, names: Sequence[str]) -> Iterator[Step]:
+def widen_destination(diagnosis: Diagnosis, names: Sequence[str]) -> Iterator[Step]:
     """Only these source columns' copies: another narrowed column may have been accepted."""
-    place, spec, routes = look.destination, look.check.spec, _routes(look)
-    source = [column for column in look.source.columns if column.name in names]
+    place, spec, routes = diagnosis.destination, diagnosis.check.spec, _routes(diagnosis)
+    source = [column for column in diagnosis.source.columns if column.name in names]
     if statements := mending_statements(place.sql.target, place.ref, spec, source, place.columns, names):
         named = ", ".join(routes[name].destination.name for name in names if name in routes)
         text = f"Widen {named}."
@@ -44,8 +46,8 @@ def widen_destination(look: Look, names: Sequence[str]) -> Iterator[Step]:
         yield Step(IN_FABRIC, f"Give {named} the new type in the mapping of {spec.job} too.")
 
 
-def _widen_source(look: Look, names: Sequence[str]) -> Iterator[Step]:
-    place, unmapped = look.source, replace(look.check.spec, columns={})
+def _widen_source(diagnosis: Diagnosis, names: Sequence[str]) -> Iterator[Step]:
+    place, unmapped = diagnosis.source, replace(diagnosis.check.spec, columns={})
     if place.ref.query:
         return
     filling = [column for column in place.columns if column.name in names]
@@ -56,12 +58,12 @@ def _widen_source(look: Look, names: Sequence[str]) -> Iterator[Step]:
         yield step_at(place, _with_caveat(text, place), *statements)
 
 
-def _with_caveat(text: str, place: Place) -> str:
+def _with_caveat(text: str, place: TableSql) -> str:
     return f"{text} {MENDING_CAVEATS.get(place.sql.target, '')}".rstrip()
 
 
-def _routes(look: Look) -> dict[str, Route]:
-    return find_routes(look.check.spec, look.source.columns, look.destination.columns)
+def _routes(diagnosis: Diagnosis) -> dict[str, Route]:
+    return find_routes(diagnosis.check.spec, diagnosis.source.columns, diagnosis.destination.columns)
 
 
 def _fits(route: Route) -> bool:
@@ -73,17 +75,18 @@ def _lands_as_number(route: Route) -> bool:
     return route.source.type.family is Family.TEXT and route.destination.type.family in numbers
 
 
-def adding_steps(look: Look) -> Iterator[Step]:
-    place, spec = look.destination, look.check.spec
-    absent = look.of_kind(Kind.COLUMN_NOT_COPIED, Kind.COLUMN_REMOVED)
-    for column in filter(None, (find_column(str(finding.column), look.source.columns) for finding in absent)):
+def adding_steps(diagnosis: Diagnosis) -> Iterator[Step]:
+    place, spec = diagnosis.destination, diagnosis.check.spec
+    absent = diagnosis.of_kind(Kind.COLUMN_NOT_COPIED, Kind.COLUMN_REMOVED)
+    for column in filter(
+        None, (find_column(str(finding.column), diagnosis.source.columns) for finding in absent)
+    ):
         name = spec.copied_as(column.name)
         if not find_column(name, place.columns):
             add = "ADD" if place.sql.dialect == "tsql" else "ADD COLUMN"
             definition = f"{place.sql.name(name)} {safe_type(column.type, place.sql.target)}"
-            text = (
-                f"Add {name}. If it is left out on purpose, run `copywatch accept {look.incident}` instead."
-            )
+            accept = f"copywatch accept {diagnosis.incident}"
+            text = f"Add {name}. If it is left out on purpose, run `{accept}` instead."
             yield step_at(place, text, f"ALTER TABLE {place.relation} {add} {definition};")
         unmapped = spec.columns and not find_name(column.name, spec.columns)
         config = ", and to `columns` in the config" if unmapped else ""

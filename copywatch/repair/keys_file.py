@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 from checks.findings import Key
 from checks.tables import Value
-from copywatch.errors import UsageError
-from copywatch.readers.dialect import NUMBER
+from copywatch.base.errors import UsageError
+from copywatch.engines.sql.dialect import NUMBER
 
 # Text that already starts with an apostrophe gets another, so that the change can be undone.
 _FORMULA = re.compile(r"'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")

@@ -7,12 +7,12 @@ from checks.columns import Column
 from checks.schema.safe_types import Target
 from copywatch.config.jobs import JobConfig, TableConfig, TableRef
 from copywatch.config.model import Config
-from copywatch.passes.sides import Sides
-from copywatch.readers.table import SqlTable
-from copywatch.readers.user_sql import enclosed, tsql_derived_table
+from copywatch.engines.sql.table import SqlTable
+from copywatch.engines.sql.user_sql import enclosed, tsql_derived_table
 from copywatch.repair.layout import listed, where_clause
 from copywatch.repair.sql import Sql
 from copywatch.reports.ddl import target_of, using_clause
+from copywatch.watch.sides import Sides
 
 _PRODUCTS = {
     Target.DELTA: "a notebook's Spark SQL",
@@ -24,7 +24,7 @@ _PRODUCTS = {
 
 
 @dataclass(frozen=True)
-class Place:
+class TableSql:
     side: str
     connection: str
     sql: Sql
@@ -40,7 +40,7 @@ class Place:
     def relation(self) -> str:
         return ".".join(self.sql.name(part) for part in (self.ref.schema_name, self.ref.table) if part)
 
-    def beside(self, table: str) -> "Place":
+    def beside(self, table: str) -> "TableSql":
         """Another table in the same schema."""
         return replace(self, ref=self.ref.model_copy(update={"table": table}))
 
@@ -84,20 +84,20 @@ class Place:
             return text
 
 
-def configured_places(config: Config, job: JobConfig, table: TableConfig) -> tuple[Place, Place] | None:
+def configured_places(config: Config, job: JobConfig, table: TableConfig) -> tuple[TableSql, TableSql] | None:
     """As the config spells them, without columns. None where it names no source."""
     if not (job.source and job.destination and table.source):
         return None
     source, destination = (Sql(target_of(config.connections[name])) for name in (job.source, job.destination))
     return (
-        Place("source", job.source, source, table.source, table.where),
-        Place("destination", job.destination, destination, table.destination),
+        TableSql("source", job.source, source, table.source, table.where),
+        TableSql("destination", job.destination, destination, table.destination),
     )
 
 
-def opened_places(places: tuple[Place, Place], sides: Sides) -> tuple[Place, Place]:
+def opened_places(places: tuple[TableSql, TableSql], sides: Sides) -> tuple[TableSql, TableSql]:
     return _opened(places[0], sides.source()), _opened(places[1], sides.destination())
 
 
-def _opened(place: Place, table: SqlTable) -> Place:
+def _opened(place: TableSql, table: SqlTable) -> TableSql:
     return replace(place, ref=table.real_name(place.ref), columns=table.columns)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from copywatch.repair.places import Place
+from copywatch.repair.places import TableSql
 from copywatch.reports.lines import prose, verbatim
 
 IN_FABRIC = "In Fabric"
@@ -22,7 +22,7 @@ class Step:
     command: str | None = None
 
 
-def step_at(place: Place, text: str, *sql: str, into: str | None = None) -> Step:
+def step_at(place: TableSql, text: str, *sql: str, into: str | None = None) -> Step:
     return Step(place.title, text, place.connection, place.sql.dialect, sql, into)
 
 

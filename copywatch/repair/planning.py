@@ -7,24 +7,24 @@ from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from checks.display_values import shown_key
 from checks.findings import Finding, Key, Kind, Unreadable
 from checks.incidents import Incident
 from checks.jobs import Write
-from checks.showing import shown_key
 from checks.wording import counted, moment
-from copywatch.errors import UsageError
-from copywatch.passes.selection import configured_table
-from copywatch.passes.sides import LeftAlone
-from copywatch.passes.table_steps import Depth, TableCheck
-from copywatch.passes.watchdog import Watchdog
+from copywatch.base.errors import UsageError
+from copywatch.config.selection import configured_table
+from copywatch.context import Context
 from copywatch.repair.advice import advice_step
+from copywatch.repair.diagnosis import Diagnosis, diagnose
 from copywatch.repair.keys_file import write_keys
-from copywatch.repair.look import Look, take_look
 from copywatch.repair.places import configured_places
 from copywatch.repair.plan import IN_A_TERMINAL, IN_FABRIC, Plan, Step
 from copywatch.repair.table_plan import prevention, table_steps
 from copywatch.repair.watermarks import keys_at_risk
 from copywatch.reports.lines import with_config
+from copywatch.watch.sides import Skipped
+from copywatch.watch.steps import Depth, TableCheck
 
 _LOSSES = (
     Kind.ROWS_MISSING,
@@ -48,66 +48,66 @@ _SEEN_AFRESH = {
 _NEED_A_RUN = (Kind.RUN_FAILED, Kind.FRESHNESS_BROKEN)
 
 
-def plan_repair(dog: Watchdog, incident: Incident, keys: Path | None, config: Path | None) -> Plan:
+def plan_repair(context: Context, incident: Incident, keys: Path | None, config: Path | None) -> Plan:
     stored = [] if incident.resolved_at else [problem.finding for problem in incident.problems]
-    entry = configured_table(dog.config, incident)
-    places = entry and configured_places(dog.config, *entry)
+    entry = configured_table(context.config, incident)
+    places = entry and configured_places(context.config, *entry)
     values = Kind.VALUES_ALTERED in incident.kinds
     if entry and places and {*_SEEN_AFRESH, Kind.ROWS_SKIPPED, Kind.HEADROOM_LOW} & set(incident.kinds):
         with TemporaryFile() as spool:
             try:
-                look = take_look(
-                    incident.id, TableCheck(dog, *entry, Depth.FULL), places, spool, values=values
+                diagnosis = diagnose(
+                    incident.id, TableCheck(context, *entry, Depth.FULL), places, spool, values=values
                 )
-                plan = _from_look(dog, incident, look, stored, keys)
-                values = bool(look.seen and look.seen.comparison.values)
-            except (Unreadable, LeftAlone) as failure:
-                plan = _unread(dog, incident, stored, failure, keys)
+                plan = _from_look(context, incident, diagnosis, stored, keys)
+                values = bool(diagnosis.seen and diagnosis.seen.comparison.values)
+            except (Unreadable, Skipped) as failure:
+                plan = _unread(context, incident, stored, failure, keys)
     elif keys:
         raise UsageError(f"Incident {incident.id} is not about rows that can be compared. Leave out --keys.")
     else:
-        plan = Plan(incident.id, incident.subject.title, _told(stored), _advised(dog, incident, stored))
+        plan = Plan(incident.id, incident.subject.title, _told(stored), _advised(context, incident, stored))
     if incident.resolved_at:
         plan = replace(plan, findings=(f"It was resolved at {moment(incident.resolved_at)}.", *plan.findings))
         if not plan.steps:
             return plan
-    steps = (*plan.steps, _confirmation(dog, incident, values=values))
+    steps = (*plan.steps, _confirmation(context, incident, values=values))
     return replace(plan, steps=tuple(_with_config(step, config) for step in steps))
 
 
 def _from_look(
-    dog: Watchdog, incident: Incident, look: Look, stored: Sequence[Finding], keys: Path | None
+    context: Context, incident: Incident, diagnosis: Diagnosis, stored: Sequence[Finding], keys: Path | None
 ) -> Plan:
-    fresh = [*look.findings, *(f for f in stored if f.kind not in {*_SEEN_AFRESH, Kind.CHECK_FAILED})]
+    fresh = [*diagnosis.findings, *(f for f in stored if f.kind not in {*_SEEN_AFRESH, Kind.CHECK_FAILED})]
     lines = list(_told(fresh))
-    if not look.of_kind(*_LOSSES):
+    if not diagnosis.of_kind(*_LOSSES):
         lines.insert(0, "Nothing is lost now.")
-    lines += [*look.remarks, *prevention(look)]
+    lines += [*diagnosis.remarks, *prevention(diagnosis)]
     if keys:
-        lines.append(f"Wrote {counted(_write_keys(look, keys), 'key')} to {keys}.")
-    mending = table_steps(look, stored)
-    unmended = [finding for finding in fresh if _needs_advice(finding, look, mending)]
-    steps = (*mending, *_advised(dog, incident, unmended))
+        lines.append(f"Wrote {counted(_write_keys(diagnosis, keys), 'key')} to {keys}.")
+    mending = table_steps(diagnosis, stored)
+    unmended = [finding for finding in fresh if _needs_advice(finding, diagnosis, mending)]
+    steps = (*mending, *_advised(context, incident, unmended))
     return Plan(incident.id, incident.subject.title, tuple(lines), steps)
 
 
-def _needs_advice(finding: Finding, look: Look, mending: Sequence[Step]) -> bool:
+def _needs_advice(finding: Finding, diagnosis: Diagnosis, mending: Sequence[Step]) -> bool:
     if finding.kind is Kind.HEADROOM_LOW:
-        return bool(look.source.ref.query) or not any(step.sql for step in mending)
+        return bool(diagnosis.source.ref.query) or not any(step.sql for step in mending)
     if finding.kind is Kind.COLUMN_REMOVED:
         return finding.reason != "dropped_at_destination"
     if finding.kind is Kind.TYPE_LOSSY:
-        return not look.of_kind(Kind.VALUES_ALTERED)
+        return not diagnosis.of_kind(Kind.VALUES_ALTERED)
     if finding.kind is Kind.ROWS_SKIPPED:
-        return not look.of_kind(*_LOSSES, Kind.TYPE_NARROWED)
+        return not diagnosis.of_kind(*_LOSSES, Kind.TYPE_NARROWED)
     return finding.kind not in _SEEN_AFRESH
 
 
 def _unread(
-    dog: Watchdog,
+    context: Context,
     incident: Incident,
     stored: Sequence[Finding],
-    failure: Unreadable | LeftAlone,
+    failure: Unreadable | Skipped,
     keys: Path | None,
 ) -> Plan:
     """Rows are never mended from memory."""
@@ -118,7 +118,7 @@ def _unread(
     again = Step(
         IN_A_TERMINAL, "Once both sides can be read, plan again.", command=f"copywatch repair {incident.id}"
     )
-    steps = (*_advised(dog, incident, findings), again)
+    steps = (*_advised(context, incident, findings), again)
     return Plan(incident.id, incident.subject.title, lines, steps, unknown=True)
 
 
@@ -130,10 +130,10 @@ def _told(findings: Sequence[Finding]) -> tuple[str, ...]:
     )
 
 
-def _advised(dog: Watchdog, incident: Incident, findings: Sequence[Finding]) -> tuple[Step, ...]:
+def _advised(context: Context, incident: Incident, findings: Sequence[Finding]) -> tuple[Step, ...]:
     job = incident.subject.job
     appends = any(
-        t.write is Write.APPEND for each in dog.config.jobs if each.name == job for t in each.tables
+        t.write is Write.APPEND for each in context.config.jobs if each.name == job for t in each.tables
     )
     # A failure explains the retries before it and the staleness after it.
     failures = [finding for finding in findings if finding.kind is Kind.RUN_FAILED]
@@ -143,11 +143,11 @@ def _advised(dog: Watchdog, incident: Incident, findings: Sequence[Finding]) -> 
     return tuple(dict.fromkeys(steps))
 
 
-def _confirmation(dog: Watchdog, incident: Incident, *, values: bool) -> Step:
+def _confirmation(context: Context, incident: Incident, *, values: bool) -> Step:
     words, subject = ["copywatch", "check"], incident.subject
-    if any(job.name == subject.job for job in dog.config.jobs):
+    if any(job.name == subject.job for job in context.config.jobs):
         words += ["--job", str(subject.job)]
-    if configured_table(dog.config, incident):
+    if configured_table(context.config, incident):
         words += ["--table", str(subject.table)]
     text = "Confirm it." if incident.resolved_at else "Confirm it. A clean check closes the incident."
     return Step(IN_A_TERMINAL, text, command=shlex.join(words + ["--values"] * values))
@@ -159,16 +159,16 @@ def _with_config(step: Step, config: Path | None) -> Step:
     return step
 
 
-def _write_keys(look: Look, path: Path) -> int:
-    if look.seen is None:
+def _write_keys(diagnosis: Diagnosis, path: Path) -> int:
+    if diagnosis.seen is None:
         raise UsageError(
-            f"{look.check.spec.name} has no key to list. Set `key` in the config, or leave out --keys."
+            f"{diagnosis.check.spec.name} has no key to list. Set `key` in the config, or leave out --keys."
         )
-    fields = look.seen.comparison.source.view.key
+    fields = diagnosis.seen.comparison.source.view.key
 
     def keys() -> Iterator[Key]:
-        differing = (key for key, _ in groupby(found.key for found in look.proved()))
-        affected = differing if look.of_kind(*_LOSSES) else keys_at_risk(look, fields)
+        differing = (key for key, _ in groupby(found.key for found in diagnosis.proved()))
+        affected = differing if diagnosis.of_kind(*_LOSSES) else keys_at_risk(diagnosis, fields)
         return (shown_key(fields, key) for key in affected)
 
     return write_keys(path, [field.column.name for field in fields], keys)

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from checks.counts.tally import tally
+from checks.counts.counting import count_rows
 from checks.pairing import watermark_pair
-from checks.standing import standing
+from checks.run_evidence import run_evidence
 from copywatch.repair.backfill import copied_columns, staging_steps
+from copywatch.repair.diagnosis import Diagnosis
 from copywatch.repair.layout import bracketed, listed
-from copywatch.repair.look import Look
 from copywatch.repair.plan import Step, step_at
 
 
-def shortfall_steps(look: Look) -> Iterator[Step]:
-    place, stage = look.destination, look.scratch("stage")
-    tests = _settled(look)
+def shortfall_steps(diagnosis: Diagnosis) -> Iterator[Step]:
+    place, stage = diagnosis.destination, diagnosis.scratch("stage")
+    tests = _settled(diagnosis)
     which = "Its bound leaves newer rows to the job." if tests else "With no watermark, that is every row."
-    yield from staging_steps(look, tests, f"{which} Load it only once: equal rows cannot be told apart.")
-    names = [place.sql.name(route.destination.name) for route in copied_columns(look)]
+    yield from staging_steps(diagnosis, tests, f"{which} Load it only once: equal rows cannot be told apart.")
+    names = [place.sql.name(route.destination.name) for route in copied_columns(diagnosis)]
     # Numbering equal rows makes EXCEPT count them, which T-SQL cannot do with EXCEPT ALL.
     numbered = f"ROW_NUMBER() OVER (PARTITION BY {listed(names)} ORDER BY {names[0]}) AS cw_copy"
     sides = (f"SELECT {listed(names)},\n  {numbered}\nFROM {side.relation}" for side in (stage, place))
@@ -31,15 +31,15 @@ def shortfall_steps(look: Look) -> Iterator[Step]:
     )
 
 
-def _settled(look: Look) -> list[str]:
+def _settled(diagnosis: Diagnosis) -> list[str]:
     """The source rows that no run will fetch any more."""
-    check, sql = look.check, look.source.sql
-    spec, now = check.spec, check.dog.now
-    if watermark_pair(spec, look.source.columns, look.destination.columns) is None:
+    check, sql = diagnosis.check, diagnosis.source.sql
+    spec, now = check.spec, check.context.now
+    if watermark_pair(spec, diagnosis.source.columns, diagnosis.destination.columns) is None:
         return []
-    overdue = check.state.counts.seen_by(standing(check.runs, spec.grace, 0, now).horizon)
+    overdue = check.state.counts.seen_by(run_evidence(check.runs, spec.grace, 0, now).horizon)
     reached = overdue.reached if overdue else None
-    counts = tally(spec, check.sides.source(), check.sides.destination(), reached, None, now)
+    counts = count_rows(spec, check.sides.source(), check.sides.destination(), reached, None, now)
     line = reached if counts.line is None else counts.line
     if counts.watermark is None or line is None:
         return []

@@ -22,9 +22,9 @@ from checks.columns import (
 )
 from checks.schema.safe_types import Target
 from checks.tables import Field, Form
-from copywatch.readers.dialect import NUMBER, TRUE_WORDS
-from copywatch.readers.postgres_sql import PostgresDialect
-from copywatch.readers.sqlserver_sql import SqlServerDialect
+from copywatch.engines.postgres.dialect import PostgresDialect
+from copywatch.engines.sql.dialect import NUMBER, TRUE_WORDS
+from copywatch.engines.sqlserver.dialect import SqlServerDialect
 from copywatch.repair.layout import listed
 
 _DIALECTS = {"postgres": "postgres", "duckdb": "duckdb", "delta": "spark", "sqlserver": "tsql"}

@@ -12,27 +12,27 @@ from checks.tables import Field, Versions
 from checks.wording import counted
 from copywatch.repair.backfill import insertion, same_key, same_version
 from copywatch.repair.bounds import KEYS_HELD, Bounds, key_lists
+from copywatch.repair.diagnosis import Diagnosis
 from copywatch.repair.layout import bracketed, listed, where_clause
-from copywatch.repair.look import Look
 from copywatch.repair.plan import Step, step_at
 from copywatch.repair.versions import assignments, flagging, valid_from
 
 _KEYS_A_STATEMENT = 1_000
 
 
-def duplicate_steps(look: Look, comparison: Comparison) -> Iterator[Step]:
-    place, view = look.destination, comparison.destination.view
+def duplicate_steps(diagnosis: Diagnosis, comparison: Comparison) -> Iterator[Step]:
+    place, view = diagnosis.destination, comparison.destination.view
     sql, version = place.sql, view.watermark
-    tests = Bounds.of(look.proved([Kind.ROWS_DUPLICATED])).key_tests(sql, view.key)
+    tests = Bounds.of(diagnosis.proved([Kind.ROWS_DUPLICATED])).key_tests(sql, view.key)
     tests = tests or [f"{sql.name(part.column.name)} IS NOT NULL" for part in view.key]
     by_version = comparison.versions is Versions.BY_WATERMARK
     if comparison.current:
         tests.append(sql.is_true(comparison.current))
-        start = valid_from(look)
+        start = valid_from(diagnosis)
         version = version or (watermark_field(start) if start else None)
         if version:
             by_version = True
-            yield _close_older(look, view.key, comparison.current, version, tests)
+            yield _close_older(diagnosis, view.key, comparison.current, version, tests)
     text = "Keep the newest row of each key, and delete the others."
     if by_version:
         text = "Keep one copy of each version, and delete the others."
@@ -47,7 +47,7 @@ def duplicate_steps(look: Look, comparison: Comparison) -> Iterator[Step]:
     if sql.target is Target.SQLSERVER:
         ranked = bracketed(f"SELECT {rank}\n{rows}")
         yield step_at(place, text, f"WITH ranked AS {ranked}\nDELETE FROM ranked WHERE cw_rank > 1;")
-    elif row_id := _row_id(look):
+    elif row_id := _row_id(diagnosis):
         ranked = bracketed(f"SELECT {row_id}, {rank}\n{rows}")
         surplus = f"SELECT {row_id} FROM {ranked} AS ranked WHERE cw_rank > 1"
         yield step_at(place, text, f"DELETE FROM {place.relation}\nWHERE ({row_id}) IN ({surplus});")
@@ -56,20 +56,20 @@ def duplicate_steps(look: Look, comparison: Comparison) -> Iterator[Step]:
         on = same_key(sql, view.key)
         on += [same_version(sql, version)] if version and by_version else []
         on += [sql.is_true(comparison.current, "d")] if comparison.current else []
-        yield from _by_replacing(look, text, ranked, on)
+        yield from _by_replacing(diagnosis, text, ranked, on)
 
 
-def _row_id(look: Look) -> str | None:
-    place = look.destination
+def _row_id(diagnosis: Diagnosis) -> str | None:
+    place = diagnosis.destination
     if place.sql.target is Target.POSTGRES:
         return "tableoid, ctid"  # A ctid repeats across partitions.
     shadowed = any(column.name.lower() == "rowid" for column in place.columns)
     return "rowid" if place.sql.target is Target.DUCKDB and not shadowed else None
 
 
-def _by_replacing(look: Look, text: str, ranked: str, on: Sequence[str]) -> Iterator[Step]:
+def _by_replacing(diagnosis: Diagnosis, text: str, ranked: str, on: Sequence[str]) -> Iterator[Step]:
     """Without a row id nothing tells exact copies apart, so all go and one comes back."""
-    place, kept = look.destination, look.scratch("kept")
+    place, kept = diagnosis.destination, diagnosis.scratch("kept")
     names = [column.name for column in place.columns]
     values = {place.sql.name(name): place.sql.name(name, "s") for name in names}
     yield step_at(
@@ -88,9 +88,9 @@ def _by_replacing(look: Look, text: str, ranked: str, on: Sequence[str]) -> Iter
 
 
 def _close_older(
-    look: Look, key: Sequence[Field], flag: Column, version: Field, tests: Sequence[str]
+    diagnosis: Diagnosis, key: Sequence[Field], flag: Column, version: Field, tests: Sequence[str]
 ) -> Step:
-    place = look.destination
+    place = diagnosis.destination
     sql = place.sql
     groups = ", ".join(map(sql.exact, key))
     rank = f"ROW_NUMBER() OVER (PARTITION BY {groups} ORDER BY {sql.newest_first(version)})"
@@ -103,17 +103,17 @@ def _close_older(
             sql.is_true(flag, "d"),
             f"({old} < {new} OR {old} IS NULL AND {new} IS NOT NULL)",
         ],
-        f"WHEN MATCHED THEN UPDATE SET {listed(assignments(flagging(look, flag).closing))}",
+        f"WHEN MATCHED THEN UPDATE SET {listed(assignments(flagging(diagnosis, flag).closing))}",
     )
     return step_at(
         place, "Leave only the newest version of each key current. The others stay as history.", statement
     )
 
 
-def deletion_step(look: Look, comparison: Comparison) -> Step:
+def deletion_step(diagnosis: Diagnosis, comparison: Comparison) -> Step:
     """Always by key: a range would take rows that the source still has."""
-    place, view, flag = look.destination, comparison.destination.view, comparison.current
-    sql, gone = place.sql, Bounds.of(look.proved([Kind.ROWS_EXTRA]))
+    place, view, flag = diagnosis.destination, comparison.destination.view, comparison.current
+    sql, gone = place.sql, Bounds.of(diagnosis.proved([Kind.ROWS_EXTRA]))
     text, change, guards = (
         "Delete the rows that the source no longer has.",
         f"DELETE FROM {place.relation}",
@@ -121,7 +121,7 @@ def deletion_step(look: Look, comparison: Comparison) -> Step:
     )
     if flag:
         text = "Close the versions whose rows the source no longer has."
-        change = f"UPDATE {place.relation}\nSET {listed(assignments(flagging(look, flag).closing))}"
+        change = f"UPDATE {place.relation}\nSET {listed(assignments(flagging(diagnosis, flag).closing))}"
         guards.append(sql.is_true(flag))
     if view.watermark:
         null = f"{sql.name(view.watermark.column.name)} IS NULL"

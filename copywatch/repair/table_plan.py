@@ -8,7 +8,7 @@ from checks.rows.causes import EXPLANATIONS, Cause
 from copywatch.repair.backfill import backfill_steps
 from copywatch.repair.bounds import Bounds
 from copywatch.repair.columns import adding_steps, widening_steps
-from copywatch.repair.look import Look
+from copywatch.repair.diagnosis import Diagnosis
 from copywatch.repair.plan import IN_FABRIC, Step
 from copywatch.repair.shortfall import shortfall_steps
 from copywatch.repair.surplus import deletion_step, duplicate_steps
@@ -19,50 +19,52 @@ _STILL_AT_WORK = (Cause.EMPTY_DESTINATION, Cause.NEVER_COPIED, Cause.SKIPPED)
 _SAID_BY_STEPS = (Cause.OVERWRITTEN, Cause.FUTURE_WATERMARK, *_STILL_AT_WORK)
 
 
-def table_steps(look: Look, stored: Sequence[Finding]) -> list[Step]:
-    job = look.check.spec.job
-    first, widening = list(_job_changes(look)), list(widening_steps(look, stored))
-    steps = [*widening, *_row_steps(look)]
-    if _needs_pause(look) or any(step.sql for step in widening):
+def table_steps(diagnosis: Diagnosis, stored: Sequence[Finding]) -> list[Step]:
+    job = diagnosis.check.spec.job
+    first, widening = list(_job_changes(diagnosis)), list(widening_steps(diagnosis, stored))
+    steps = [*widening, *_row_steps(diagnosis)]
+    if _needs_pause(diagnosis) or any(step.sql for step in widening):
         pause = Step(IN_FABRIC, f"Switch off the schedule of {job}, and wait for a running copy to end.")
         steps = [pause, *steps, Step(IN_FABRIC, f"Switch the schedule of {job} on again.")]
-    last = precision_steps(look) if look.of_kind(Kind.WATERMARK_PRECISION) else ()
-    return [*first, *steps, *adding_steps(look), *last]
+    last = precision_steps(diagnosis) if diagnosis.of_kind(Kind.WATERMARK_PRECISION) else ()
+    return [*first, *steps, *adding_steps(diagnosis), *last]
 
 
-def prevention(look: Look) -> Iterator[str]:
-    for cause in _causes(look):
+def prevention(diagnosis: Diagnosis) -> Iterator[str]:
+    for cause in _causes(diagnosis):
         if cause not in _SAID_BY_STEPS:
-            yield "To keep it from recurring: " + _advice(look, cause)
+            yield "To keep it from recurring: " + _advice(diagnosis, cause)
 
 
-def _needs_pause(look: Look) -> bool:
+def _needs_pause(diagnosis: Diagnosis) -> bool:
     """A back-fill below the watermark cannot meet the job's rows. Anything else can."""
-    if look.of_kind(Kind.ROWS_DUPLICATED, Kind.WATERMARK_FUTURE, Kind.WATERMARK_NULL):
+    if diagnosis.of_kind(Kind.ROWS_DUPLICATED, Kind.WATERMARK_FUTURE, Kind.WATERMARK_NULL):
         return True
-    unbounded = look.seen is None or look.seen.comparison.watermark is None
+    unbounded = diagnosis.seen is None or diagnosis.seen.comparison.watermark is None
     return (
-        unbounded and not _reloads(look) and bool(look.of_kind(*_TO_FETCH, Kind.COUNT_GAP, Kind.ROWS_EXTRA))
+        unbounded
+        and not _reloads(diagnosis)
+        and bool(diagnosis.of_kind(*_TO_FETCH, Kind.COUNT_GAP, Kind.ROWS_EXTRA))
     )
 
 
-def _reloads(look: Look) -> bool:
-    return look.check.spec.write is Write.OVERWRITE and not look.check.spec.watermark
+def _reloads(diagnosis: Diagnosis) -> bool:
+    return diagnosis.check.spec.write is Write.OVERWRITE and not diagnosis.check.spec.watermark
 
 
-def _job_changes(look: Look) -> Iterator[Step]:
-    spec = look.check.spec
-    if spec.write is Write.OVERWRITE and spec.watermark and look.of_kind(*_TO_FETCH, Kind.COUNT_GAP):
-        method, write = ("Merge", "merge") if look.seen else ("Append", "append")
+def _job_changes(diagnosis: Diagnosis) -> Iterator[Step]:
+    spec = diagnosis.check.spec
+    if spec.write is Write.OVERWRITE and spec.watermark and diagnosis.of_kind(*_TO_FETCH, Kind.COUNT_GAP):
+        method, write = ("Merge", "merge") if diagnosis.seen else ("Append", "append")
         yield Step(
             IN_FABRIC,
             f"Change the update method of {spec.name} in {spec.job} from Overwrite to {method}, and set "
             f"`write: {write}` in the config. Otherwise the next run wipes out this repair.",
         )
-    for cause in _causes(look):
+    for cause in _causes(diagnosis):
         if cause in _STILL_AT_WORK:
-            yield Step(IN_FABRIC, _advice(look, cause))
-    if _may_be_stopped(look):
+            yield Step(IN_FABRIC, _advice(diagnosis, cause))
+    if _may_be_stopped(diagnosis):
         yield Step(
             IN_FABRIC,
             f"Run {spec.job} once. No run is known to have passed these rows, so it may only have stopped. "
@@ -70,61 +72,66 @@ def _job_changes(look: Look) -> Iterator[Step]:
         )
 
 
-def _may_be_stopped(look: Look) -> bool:
+def _may_be_stopped(diagnosis: Diagnosis) -> bool:
     """Filling in rows above the job's own watermark would have it copy them a second time."""
-    if _reloads(look):
+    if _reloads(diagnosis):
         return False
-    if look.seen is None:
-        unproved = look.check.runs is None or not look.check.spec.watermark
-        return any(unproved or gap.severity is Severity.WARNING for gap in look.of_kind(Kind.COUNT_GAP))
-    if look.check.runs is not None:
+    if diagnosis.seen is None:
+        unproved = diagnosis.check.runs is None or not diagnosis.check.spec.watermark
+        return any(unproved or gap.severity is Severity.WARNING for gap in diagnosis.of_kind(Kind.COUNT_GAP))
+    if diagnosis.check.runs is not None:
         return False
-    proof, stamps = look.seen.proof, (look.seen.proved[kind] for kind in (Kind.ROWS_MISSING, Kind.ROWS_STALE))
+    proof, stamps = (
+        diagnosis.seen.proof,
+        (diagnosis.seen.proved[kind] for kind in (Kind.ROWS_MISSING, Kind.ROWS_STALE)),
+    )
     return any(
         group.rows and (proof.mark is None or (group.highest or proof.mark) > proof.mark) for group in stamps
     )
 
 
-def _row_steps(look: Look) -> Iterator[Step]:
-    comparison = look.seen.comparison if look.seen else None
-    future, nulls = look.of_kind(Kind.WATERMARK_FUTURE), look.of_kind(Kind.WATERMARK_NULL)
-    resets = bool(future) and has_jumped(look)
-    if _reloads(look):
-        if look.of_kind(*_TO_FETCH, Kind.COUNT_GAP, Kind.ROWS_DUPLICATED, Kind.ROWS_EXTRA):
+def _row_steps(diagnosis: Diagnosis) -> Iterator[Step]:
+    comparison = diagnosis.seen.comparison if diagnosis.seen else None
+    future, nulls = diagnosis.of_kind(Kind.WATERMARK_FUTURE), diagnosis.of_kind(Kind.WATERMARK_NULL)
+    resets = bool(future) and has_jumped(diagnosis)
+    if _reloads(diagnosis):
+        if diagnosis.of_kind(*_TO_FETCH, Kind.COUNT_GAP, Kind.ROWS_DUPLICATED, Kind.ROWS_EXTRA):
             yield Step(
                 IN_FABRIC,
-                f"Run {look.check.spec.job}. It replaces the whole table, so nothing else would last.",
+                f"Run {diagnosis.check.spec.job}. It replaces the whole table, so nothing else would last.",
             )
         return
-    if comparison and look.of_kind(Kind.ROWS_DUPLICATED):
-        yield from duplicate_steps(look, comparison)
-    if comparison and look.of_kind(Kind.ROWS_EXTRA):
-        yield deletion_step(look, comparison)
+    if comparison and diagnosis.of_kind(Kind.ROWS_DUPLICATED):
+        yield from duplicate_steps(diagnosis, comparison)
+    if comparison and diagnosis.of_kind(Kind.ROWS_EXTRA):
+        yield deletion_step(diagnosis, comparison)
     if not resets:
-        yield from _fetching_steps(look)
+        yield from _fetching_steps(diagnosis)
     if nulls:
-        yield null_step(look)
+        yield null_step(diagnosis)
     if future and future[0].count:
-        yield future_step(look)
+        yield future_step(diagnosis)
     if resets:
-        yield from reset_steps(look)
+        yield from reset_steps(diagnosis)
 
 
-def _fetching_steps(look: Look) -> Iterator[Step]:
-    if look.seen is None:
-        yield from shortfall_steps(look) if look.of_kind(Kind.COUNT_GAP) else ()
+def _fetching_steps(diagnosis: Diagnosis) -> Iterator[Step]:
+    if diagnosis.seen is None:
+        yield from shortfall_steps(diagnosis) if diagnosis.of_kind(Kind.COUNT_GAP) else ()
         return
-    comparison = look.seen.comparison
+    comparison = diagnosis.seen.comparison
     # With no watermark, the copy of a duplicate that was kept may not be the right one.
-    lost = Bounds.of(look.proved(_TO_FETCH if comparison.watermark else (*_TO_FETCH, Kind.ROWS_DUPLICATED)))
+    lost = Bounds.of(
+        diagnosis.proved(_TO_FETCH if comparison.watermark else (*_TO_FETCH, Kind.ROWS_DUPLICATED))
+    )
     if lost.count:
-        yield from backfill_steps(look, comparison, lost)
+        yield from backfill_steps(diagnosis, comparison, lost)
 
 
-def _causes(look: Look) -> list[Cause]:
-    reasons = {finding.reason for finding in look.of_kind(Kind.ROWS_MISSING, Kind.ROWS_STALE)}
+def _causes(diagnosis: Diagnosis) -> list[Cause]:
+    reasons = {finding.reason for finding in diagnosis.of_kind(Kind.ROWS_MISSING, Kind.ROWS_STALE)}
     return [cause for cause in Cause if cause.value in reasons]
 
 
-def _advice(look: Look, cause: Cause) -> str:
-    return EXPLANATIONS[cause][1].format(watermark=look.check.spec.watermark)
+def _advice(diagnosis: Diagnosis, cause: Cause) -> str:
+    return EXPLANATIONS[cause][1].format(watermark=diagnosis.check.spec.watermark)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from checks.columns import Column, Family, find_column
 from checks.tables import KEY, Buckets, Field, Form, IsTrue, View
-from copywatch.repair.look import Look
+from copywatch.repair.diagnosis import Diagnosis
 
 _OPPOSITES = {"true": "false", "t": "f", "1": "0", "y": "n", "yes": "no"}
 
@@ -17,24 +17,24 @@ class Flagging:
     closing: dict[str, str]
 
 
-def valid_from(look: Look) -> Column | None:
-    return find_column("copyjob_valid_from", look.destination.columns)
+def valid_from(diagnosis: Diagnosis) -> Column | None:
+    return find_column("copyjob_valid_from", diagnosis.destination.columns)
 
 
-def flagging(look: Look, flag: Column) -> Flagging:
-    sql, spec, now = look.destination.sql, look.check.spec, look.check.dog.now
+def flagging(diagnosis: Diagnosis, flag: Column) -> Flagging:
+    sql, spec, now = diagnosis.destination.sql, diagnosis.check.spec, diagnosis.check.context.now
     yes, no = sql.truth(flag.type, True), sql.truth(flag.type, False)
     if flag.type.family is Family.TEXT:
-        word = (_in_a_current_row(look, flag, flag) or "true").strip()
+        word = (_in_a_current_row(diagnosis, flag, flag) or "true").strip()
         opposite = _OPPOSITES[word.lower()]
         opposite = opposite.title() if word.istitle() else opposite.upper() if word.isupper() else opposite
         yes, no = sql.string(word), sql.string(opposite)
     opening, closing = {sql.name(flag.name): yes}, {sql.name(flag.name): no}
-    if start := valid_from(look):
+    if start := valid_from(diagnosis):
         opening[sql.name(start.name)] = sql.moment(start, now, spec.destination_timezone)
-    if end := find_column("copyjob_valid_to", look.destination.columns):
+    if end := find_column("copyjob_valid_to", diagnosis.destination.columns):
         closing[sql.name(end.name)] = sql.moment(end, now, spec.destination_timezone)
-        if never := _in_a_current_row(look, flag, end):
+        if never := _in_a_current_row(diagnosis, flag, end):
             opening[sql.name(end.name)] = sql.string(never)
     return Flagging(opening, closing)
 
@@ -43,8 +43,8 @@ def assignments(values: dict[str, str]) -> list[str]:
     return [f"{name} = {value}" for name, value in values.items()]
 
 
-def _in_a_current_row(look: Look, flag: Column, column: Column) -> str | None:
+def _in_a_current_row(diagnosis: Diagnosis, flag: Column, column: Column) -> str | None:
     """A repaired row is to be spelt like the job's own."""
     view = View((Field(column, Form.TEXT),), where=(IsTrue(flag),))
-    rows = list(look.check.sides.destination().rows(view, Buckets(), limit=1))
+    rows = list(diagnosis.check.sides.destination().rows(view, Buckets(), limit=1))
     return rows[0][KEY] if rows else None

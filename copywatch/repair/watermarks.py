@@ -11,73 +11,73 @@ from checks.pairing import named_column, watermark_field, watermark_pair
 from checks.tables import KEY, Between, Buckets, Field, Form, IsNull, Measure, View
 from checks.watermarks import future_line
 from copywatch.repair.columns import widen_destination
-from copywatch.repair.look import Look
+from copywatch.repair.diagnosis import Diagnosis
 from copywatch.repair.plan import IN_FABRIC, Step, step_at
 
 _API = "https://api.fabric.microsoft.com"
 
 
-def has_jumped(look: Look) -> bool:
+def has_jumped(diagnosis: Diagnosis) -> bool:
     """Whether a row from the future was copied, so that only a reset brings the job's watermark back."""
-    check = look.check
-    pair = watermark_pair(check.spec, look.source.columns, look.destination.columns)
-    line = future_line(pair.source, check.spec.source_timezone, check.dog.now) if pair else None
+    check = diagnosis.check
+    pair = watermark_pair(check.spec, diagnosis.source.columns, diagnosis.destination.columns)
+    line = future_line(pair.source, check.spec.source_timezone, check.context.now) if pair else None
     if pair is None or line is None:
         return False
-    if look.seen:
-        return (look.seen.proof.mark or 0) > line
+    if diagnosis.seen:
+        return (diagnosis.seen.proof.mark or 0) > line
     (highest,) = check.sides.destination().measure(Measure("max", pair.destination))
     return bool((highest or 0) > line)
 
 
-def keys_at_risk(look: Look, key: tuple[Field, ...]) -> Iterator[Key]:
+def keys_at_risk(diagnosis: Diagnosis, key: tuple[Field, ...]) -> Iterator[Key]:
     """Of the source rows whose watermark is NULL or in the future."""
-    for finding in look.of_kind(Kind.WATERMARK_NULL, Kind.WATERMARK_FUTURE):
-        field, check = _watermark(look), look.check
-        ahead = Between(field, above=future_line(field, check.spec.source_timezone, check.dog.now))
+    for finding in diagnosis.of_kind(Kind.WATERMARK_NULL, Kind.WATERMARK_FUTURE):
+        field, check = _watermark(diagnosis), diagnosis.check
+        ahead = Between(field, above=future_line(field, check.spec.source_timezone, check.context.now))
         test = IsNull(field.column) if finding.kind is Kind.WATERMARK_NULL else ahead
         yield from (row[KEY:] for row in check.sides.source().rows(View(key, where=(test,)), Buckets()))
 
 
-def future_step(look: Look) -> Step:
-    field, check = _watermark(look), look.check
-    line = future_line(field, check.spec.source_timezone, check.dog.now) or 0
+def future_step(diagnosis: Diagnosis) -> Step:
+    field, check = _watermark(diagnosis), diagnosis.check
+    line = future_line(field, check.spec.source_timezone, check.context.now) or 0
     line -= line % max(field.column.type.unit, SECOND)
-    sql = look.source.sql
+    sql = diagnosis.source.sql
     ahead = f"{sql.term(field)} > {sql.literal(field, line)}"
     return _restamp(
-        look, field, ahead, f"Correct the watermark {field.column.name} where it is in the future"
+        diagnosis, field, ahead, f"Correct the watermark {field.column.name} where it is in the future"
     )
 
 
-def null_step(look: Look) -> Step:
-    field = _watermark(look)
+def null_step(diagnosis: Diagnosis) -> Step:
+    field = _watermark(diagnosis)
     text = (
         f"Set the watermark {field.column.name} where it is NULL, or changes to those rows are never copied"
     )
-    return _restamp(look, field, f"{look.source.sql.name(field.column.name)} IS NULL", text)
+    return _restamp(diagnosis, field, f"{diagnosis.source.sql.name(field.column.name)} IS NULL", text)
 
 
-def precision_steps(look: Look) -> Iterator[Step]:
+def precision_steps(diagnosis: Diagnosis) -> Iterator[Step]:
     """Widening alone would turn a warning into a page: every earlier row would then read as stale."""
-    (coarse,) = look.of_kind(Kind.WATERMARK_PRECISION)
+    (coarse,) = diagnosis.of_kind(Kind.WATERMARK_PRECISION)
     yield Step(
         IN_FABRIC,
         f"The steps from here give {coarse.column} its full precision and reload the table, and can "
-        f"wait for a quiet hour. To live with the risk instead, run `copywatch accept {look.incident}` "
-        f"once nothing else is wrong. To go on, switch off the schedule of {look.check.spec.job}.",
+        f"wait for a quiet hour. To live with the risk instead, run `copywatch accept {diagnosis.incident}` "
+        f"once nothing else is wrong. To go on, switch off the schedule of {diagnosis.check.spec.job}.",
     )
     mapping = Step(IN_FABRIC, f"Give {coarse.column} the source's precision in the job's mapping.")
-    yield from list(widen_destination(look, [str(coarse.column)])) or [mapping]
-    yield from reset_steps(look)
-    yield Step(IN_FABRIC, f"Switch the schedule of {look.check.spec.job} on again.")
+    yield from list(widen_destination(diagnosis, [str(coarse.column)])) or [mapping]
+    yield from reset_steps(diagnosis)
+    yield Step(IN_FABRIC, f"Switch the schedule of {diagnosis.check.spec.job} on again.")
 
 
-def reset_steps(look: Look) -> Iterator[Step]:
-    place, spec = look.destination, look.check.spec
-    flagged = look.seen is not None and look.seen.comparison.current is not None
+def reset_steps(diagnosis: Diagnosis) -> Iterator[Step]:
+    place, spec = diagnosis.destination, diagnosis.check.spec
+    flagged = diagnosis.seen is not None and diagnosis.seen.comparison.current is not None
     if spec.write is Write.APPEND or (spec.write is Write.SCD2 and not flagged):
-        before = look.scratch("before")
+        before = diagnosis.scratch("before")
         names = [column.name for column in place.columns]
         empty = "DELETE FROM" if place.sql.dialect == "spark" else "TRUNCATE TABLE"
         instead = (
@@ -89,7 +89,7 @@ def reset_steps(look: Look) -> Iterator[Step]:
             "Warning: under Append, a reset copies every row again and duplicates them. So truncate the "
             f"table first. Older versions and deleted rows do not come back, so {before.ref} keeps a copy."
             + instead
-            * bool(look.of_kind(Kind.WATERMARK_FUTURE)),
+            * bool(diagnosis.of_kind(Kind.WATERMARK_FUTURE)),
             before.created(["*"], f"FROM {place.relation}", names),
             f"{empty} {place.relation};",
         )
@@ -98,15 +98,18 @@ def reset_steps(look: Look) -> Iterator[Step]:
         f"Reset {spec.name} in the job {spec.job}: in the portal, or as a Contributor with this call. "
         "Fill in the ids in capitals: those of the workspace and the job are in the job's URL, and "
         "ACTIVITY_ID is the table's `id` under `activities` in copyjob-content.json.",
-        command=_reset_call(look),
+        command=_reset_call(diagnosis),
     )
     yield Step(IN_FABRIC, f"Run {spec.job}. It copies the whole table again, any lost rows included.")
 
 
-def _reset_call(look: Look) -> str:
-    workspaces = {source.workspace_id for source in look.check.dog.config.runs if source.type == "fabric"}
+def _reset_call(diagnosis: Diagnosis) -> str:
+    workspaces = {
+        source.workspace_id for source in diagnosis.check.context.config.runs if source.type == "fabric"
+    }
     workspace = workspaces.pop() if len(workspaces) == 1 else "WORKSPACE_ID"
-    url = f"{_API}/v1/workspaces/{workspace}/copyJobs/{look.check.job.item_id or 'COPY_JOB_ID'}/resetCopyJob"
+    item = diagnosis.check.job.item_id or "COPY_JOB_ID"
+    url = f"{_API}/v1/workspaces/{workspace}/copyJobs/{item}/resetCopyJob"
     # Never all entities: another of the job's tables may append.
     body = {"resetAllCopyJobEntities": False, "copyJobEntitiesToReset": [{"copyJobEntityId": "ACTIVITY_ID"}]}
     return shlex.join(
@@ -114,29 +117,31 @@ def _reset_call(look: Look) -> str:
     )
 
 
-def _watermark(look: Look) -> Field:
-    return watermark_field(named_column(str(look.check.spec.watermark), look.source.columns, "watermark"))
+def _watermark(diagnosis: Diagnosis) -> Field:
+    return watermark_field(
+        named_column(str(diagnosis.check.spec.watermark), diagnosis.source.columns, "watermark")
+    )
 
 
-def _restamp(look: Look, field: Field, test: str, text: str) -> Step:
-    place = look.source
+def _restamp(diagnosis: Diagnosis, field: Field, test: str, text: str) -> Step:
+    place = diagnosis.source
     if place.ref.query:
         return step_at(
             place,
             f"{text}, in the table behind the job's query. These are the rows.",
             place.select("*", [test]),
         )
-    value = _newest(look, field)
+    value = _newest(diagnosis, field)
     update = (
         f"UPDATE {place.relation}\nSET {place.sql.name(field.column.name)} = {value}{place.filtered([test])};"
     )
     return step_at(place, f"{text}. This changes the source, so ask its owner.", update)
 
 
-def _newest(look: Look, field: Field) -> str:
+def _newest(diagnosis: Diagnosis, field: Field) -> str:
     """A watermark that the next run copies, and that is not ahead of the source's own clock."""
-    sql, check, kind = look.source.sql, look.check, field.column.type
-    zone, now = check.spec.source_timezone, check.dog.now
+    sql, check, kind = diagnosis.source.sql, diagnosis.check, field.column.type
+    zone, now = check.spec.source_timezone, check.context.now
     present = sql.moment(field.column, now, zone) if field.form is Form.INSTANT else None
     if present and (zone or kind.zoned or kind.family is Family.DATE):
         return present

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from checks.findings import Finding
-from copywatch.passes.result import Result
+from copywatch.base.result import Result
 
 
 def carried_over(result: Result) -> dict[str, list[Finding]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from checks.findings import KEYS_SHOWN, Finding
 from checks.incidents import Incident
-from copywatch.passes.result import Result
+from copywatch.base.result import Result
 from copywatch.reports.plain import instant
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from checks.findings import Finding, Severity
-from copywatch.passes.result import Checked, Result
+from copywatch.base.result import Checked, Result
 from copywatch.reports.carried import carried_over
 from copywatch.reports.plain import first_keys, instant, printable
 

@@ -18,7 +18,7 @@ STYLES = {
 }
 
 
-class Page:
+class TerminalPage:
     """Lines of literal text. Only a terminal gets them wrapped: in a pipe, a sentence stays greppable."""
 
     def __init__(self, console: Console) -> None:

@@ -8,10 +8,10 @@ from rich.console import Console
 from checks.findings import Finding, Severity
 from checks.incidents import Incident
 from checks.wording import counted, moment
-from copywatch.passes.result import Checked, Delivery, Result
+from copywatch.base.result import Checked, Delivery, Result
 from copywatch.reports.carried import carried_over, incident_ids
 from copywatch.reports.plain import advice_for, first_few, first_keys, place, unsaid
-from copywatch.reports.terminal import MARGIN, STYLES, Page
+from copywatch.reports.terminal import MARGIN, STYLES, TerminalPage
 
 _IN_FULL = 50
 _IN_BRIEF = 100
@@ -23,7 +23,7 @@ _REST = "Narrow it with --job, or see all with --format json."
 
 def print_result(result: Result, console: Console | None = None, *, stored: bool = True) -> None:
     """Incidents that are not `stored`, such as a replay's, have no command to explain them."""
-    page = Page(console or Console())
+    page = TerminalPage(console or Console())
     _findings(page, result)
     _incidents(page, result, stored=stored)
     _remarks(page, result.checked)
@@ -34,7 +34,7 @@ def print_result(result: Result, console: Console | None = None, *, stored: bool
 
 def print_incidents(result: Result) -> None:
     """Every one, however many: the list is what was asked for."""
-    page = Page(Console())
+    page = TerminalPage(Console())
     _incidents(page, result, stored=True, most=len(result.incidents), brief=True)
     states = Counter(incident.state for incident in result.incidents)
     page.line("", ", ".join(f"{count:,} {state}" for state, count in states.items()) or "No open incidents.")
@@ -42,13 +42,13 @@ def print_incidents(result: Result) -> None:
 
 
 def print_lines(*lines: str) -> None:
-    page = Page(Console())
+    page = TerminalPage(Console())
     for line in lines:
         page.line("", line, hang=2)
     page.print()
 
 
-def _findings(page: Page, result: Result) -> None:
+def _findings(page: TerminalPage, result: Result) -> None:
     groups, id_of = _folded(result.findings), incident_ids(result)
     for group in groups[:_IN_FULL]:
         ids = set(map(id_of, group))
@@ -83,7 +83,7 @@ def _heading(group: Sequence[Finding]) -> str:
     return f"{where}  {first.kind}" + (f" ({first.column})" if first.column else "")
 
 
-def _block(page: Page, group: Sequence[Finding], incident_id: str | None) -> None:
+def _block(page: TerminalPage, group: Sequence[Finding], incident_id: str | None) -> None:
     first, places = group[0], _places(group)
     page.graded(first.severity, _heading(group))
     page.line(MARGIN, first.summary)
@@ -101,7 +101,7 @@ def _block(page: Page, group: Sequence[Finding], incident_id: str | None) -> Non
 
 
 def _incidents(
-    page: Page, result: Result, *, stored: bool, most: int = _INCIDENTS, brief: bool = False
+    page: TerminalPage, result: Result, *, stored: bool, most: int = _INCIDENTS, brief: bool = False
 ) -> None:
     if not result.incidents:
         return
@@ -122,7 +122,7 @@ def _incidents(
 
 
 def _still_open(
-    page: Page, incident: Incident, carried: Sequence[Finding], result: Result, *, brief: bool
+    page: TerminalPage, incident: Incident, carried: Sequence[Finding], result: Result, *, brief: bool
 ) -> None:
     own = (
         f
@@ -147,7 +147,7 @@ def _span(incident: Incident) -> str:
     return opened if incident.state == "open" else f"{opened}, {incident.state}"
 
 
-def _remarks(page: Page, checked: Iterable[Checked]) -> None:
+def _remarks(page: TerminalPage, checked: Iterable[Checked]) -> None:
     places: dict[str, list[str]] = defaultdict(list)
     for look in checked:
         for remark in dict.fromkeys(look.remarks):
@@ -162,7 +162,7 @@ def _remarks(page: Page, checked: Iterable[Checked]) -> None:
     page.gap()
 
 
-def _deliveries(page: Page, deliveries: Iterable[Delivery]) -> None:
+def _deliveries(page: TerminalPage, deliveries: Iterable[Delivery]) -> None:
     waiting = [delivery for delivery in deliveries if delivery.pending]
     for delivery in waiting:
         kept = f"{counted(delivery.pending, 'alert is', 'alerts are')} kept for the next pass."

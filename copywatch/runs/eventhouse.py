@@ -9,14 +9,14 @@ from azure.kusto.data.exceptions import KustoError, KustoMultiApiError
 
 from checks.findings import Unreadable
 from checks.runs import Run, RunStatus
+from copywatch.azure.calls import Refused, access_token, with_retries
+from copywatch.azure.entra import KUSTO_SCOPE
+from copywatch.base.redaction import redact
 from copywatch.config.jobs import JobConfig
 from copywatch.config.runs import EventhouseRuns
-from copywatch.entra import KUSTO_SCOPE
-from copywatch.redaction import redact
 from copywatch.runs.activities import Attempt, added_up, after_retries, dig, reported_count, table_name
 from copywatch.runs.kql import Answer, KqlSource, Query, Row, Window, names_a_job
 from copywatch.runs.values import instant, never_ran, status, text
-from copywatch.service_calls import Refused, access_token, patiently
 
 _TABLE = "CopyJobActivityRunDetailsLogs"
 
@@ -71,7 +71,7 @@ def eventhouse_source(config: EventhouseRuns) -> KqlSource:
     return KqlSource(
         f"eventhouse {config.endpoint} {config.database}",
         Query(_TABLE, _text, _runs, group_by="CopyJobRunId"),
-        lambda kql, _span: patiently(partial(_ask, config, kql)),
+        lambda kql, _span: with_retries(partial(_ask, config, kql)),
     )
 
 

@@ -10,12 +10,12 @@ from typing import Any
 from checks.findings import Unreadable
 from checks.runs import Run, RunStatus
 from checks.wording import counted
+from copywatch.azure.calls import Refused
+from copywatch.azure.fabric_api import FabricApi, api_path
 from copywatch.config.runs import FabricRuns
-from copywatch.fabric_api import FabricApi, api_path
 from copywatch.runs.activities import added_up, after_retries
 from copywatch.runs.fabric_rows import activity_attempt, job_instance
-from copywatch.runs.source import LOOK_BACK, Reading
-from copywatch.service_calls import Refused
+from copywatch.runs.source import LOOK_BACK, PollRequest
 from copywatch.state.records import Records
 
 _PIPELINE = "DataPipeline"
@@ -47,7 +47,7 @@ class FabricSource:
         self._api = FabricApi(config.endpoint)
         self._problems: list[Unreadable] = []
 
-    def read(self, reading: Reading) -> Iterator[Run]:
+    def read(self, reading: PollRequest) -> Iterator[Run]:
         with closing(self._api):
             pipeline_runs: list[tuple[_Item, Run]] = []
             for item in self._items(reading):
@@ -66,7 +66,7 @@ class FabricSource:
         if self._problems:
             raise self._problems[0]
 
-    def probe(self, reading: Reading) -> str:
+    def probe(self, reading: PollRequest) -> str:
         with closing(self._api):
             items = self._items(reading)
             next(self._instances(items[0]), None)
@@ -75,7 +75,7 @@ class FabricSource:
         seen = f"The workspace holds {len(found):,} of the {counted(len(reading.jobs), 'job')}."
         return f"{seen} Not there: {', '.join(absent[:10])}." if absent else seen
 
-    def _items(self, reading: Reading) -> list[_Item]:
+    def _items(self, reading: PollRequest) -> list[_Item]:
         listed = [
             entry
             for entry in self._api.items(self._config.workspace_id)
@@ -99,7 +99,7 @@ class FabricSource:
         workspace = self._config.workspace_id
         return self._api.pages(api_path("workspaces", workspace, "items", item.id, "jobs", "instances"))
 
-    def _unsettled(self, item: _Item, reading: Reading) -> list[Run]:
+    def _unsettled(self, item: _Item, reading: PollRequest) -> list[Run]:
         try:
             runs = [run for row in self._instances(item) if (run := job_instance(row, item.job, item.id))]
         except (Refused, ValueError) as error:
@@ -115,7 +115,7 @@ class FabricSource:
             if run.run_id not in item.settled and reading.now - LOOK_BACK <= run.started_at <= reading.now
         ]
 
-    def _with_activities(self, item: _Item, run: Run, reading: Reading) -> Iterator[Run]:
+    def _with_activities(self, item: _Item, run: Run, reading: PollRequest) -> Iterator[Run]:
         try:
             rows = None if item.unreadable else self._activity_rows(run)
             attempts = [attempt for row in rows or () if (attempt := activity_attempt(row, run))]

@@ -11,9 +11,9 @@ from pydantic_core import from_json
 from checks.findings import Unreadable
 from checks.runs import Run
 from checks.wording import counted
-from copywatch.errors import UsageError
+from copywatch.base.errors import UsageError
 from copywatch.runs.record import run_from
-from copywatch.runs.source import Reading
+from copywatch.runs.source import PollRequest
 
 LONGEST_LINE = 1_000_000
 MOST_LINES = 2_000_000
@@ -47,10 +47,10 @@ class FileSource:
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def read(self, reading: Reading) -> Iterator[Run]:
+    def read(self, reading: PollRequest) -> Iterator[Run]:
         return self._good_runs()
 
-    def probe(self, reading: Reading) -> str:
+    def probe(self, reading: PollRequest) -> str:
         return f"{self._path.name} holds {counted(sum(1 for _ in self._good_runs()), 'run')}."
 
     def _good_runs(self) -> Iterator[Run]:

@@ -12,7 +12,7 @@ from checks.findings import Unreadable
 from checks.runs import Run
 from checks.wording import counted, moment
 from copywatch.config.jobs import JobConfig
-from copywatch.runs.source import LOOK_BACK, Reading
+from copywatch.runs.source import LOOK_BACK, PollRequest
 from copywatch.state.records import Records
 
 PAGE_ROWS = 20_000
@@ -71,7 +71,7 @@ class KqlSource:
     query: Query
     ask: Callable[[str, tuple[datetime, datetime]], Answer]
 
-    def read(self, reading: Reading) -> Iterator[Run]:
+    def read(self, reading: PollRequest) -> Iterator[Run]:
         cursors = Records(reading.store, "run_cursor", Cursor)
         jobs = sorted(zlib.crc32(f"{job.item_id} {job.name}".encode()) for job in reading.jobs)
         cursor = cursors.get(self.key)
@@ -92,7 +92,7 @@ class KqlSource:
             reached = Cursor(min(reading.now, datetime.now(UTC)), tuple(jobs))
             reading.progress.append(partial(cursors.put, self.key, reached))
 
-    def probe(self, reading: Reading) -> str:
+    def probe(self, reading: PollRequest) -> str:
         window = Window(reading.now - timedelta(days=1), reading.now, reading.now)
         answer = self._ask(window, reading.jobs, most=100)
         problems: list[Unreadable] = []

@@ -11,15 +11,15 @@ from azure.monitor.query import LogsQueryClient, LogsQueryPartialResult
 
 from checks.findings import Unreadable
 from checks.runs import Run, RunStatus
+from copywatch.azure.calls import Refused, access_token, with_retries
+from copywatch.base.redaction import redact
 from copywatch.config.jobs import JobConfig
 from copywatch.config.runs import LogAnalyticsRuns
-from copywatch.redaction import redact
 from copywatch.runs.activities import dig, reported_count
 from copywatch.runs.adf import ADF_ACTIVITY_RUNS
 from copywatch.runs.kql import OVERLAP, Answer, KqlSource, Query, Row, Window, names_a_job
 from copywatch.runs.record import run_from
 from copywatch.runs.values import instant, status, text
-from copywatch.service_calls import Refused, access_token, patiently
 
 _SERVER_TIMEOUT = 120
 _OTHER_SOURCES = "`fabric` (the REST API), `eventhouse` (workspace monitoring), or your own `query`"
@@ -90,7 +90,7 @@ def log_analytics_source(config: LogAnalyticsRuns) -> KqlSource:
     return KqlSource(
         f"log_analytics {config.workspace_id} {what}",
         query,
-        lambda kql, span: patiently(partial(_ask, config, query.subject, kql, span)),
+        lambda kql, span: with_retries(partial(_ask, config, query.subject, kql, span)),
     )
 
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from checks.findings import Unreadable
 from checks.runs import Run
+from copywatch.base.errors import StateError
+from copywatch.base.redaction import redact
 from copywatch.config.runs import EventhouseRuns, FabricRuns, FileRuns, RunSourceConfig
-from copywatch.errors import StateError
-from copywatch.redaction import redact
-from copywatch.runs.source import Reading, Source
+from copywatch.runs.source import PollRequest, Source
 
 if TYPE_CHECKING:
-    from copywatch.passes.watchdog import Watchdog
+    from copywatch.context import Context
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,13 @@ class Probe:
     error: Unreadable | None
 
 
-def poll_sources(dog: "Watchdog") -> list[Poll]:
-    return [_poll(name, config, dog) for name, config in named_sources(dog.config.runs)]
+def poll_sources(context: "Context") -> list[Poll]:
+    return [_poll(name, config, context) for name, config in named_sources(context.config.runs)]
 
 
-def probe_sources(dog: "Watchdog") -> list[Probe]:
+def probe_sources(context: "Context") -> list[Probe]:
     """A cheap read of each source, which moves no cursor."""
-    return [_probe(name, config, dog) for name, config in named_sources(dog.config.runs)]
+    return [_probe(name, config, context) for name, config in named_sources(context.config.runs)]
 
 
 def named_sources(configs: tuple[RunSourceConfig, ...]) -> Iterator[tuple[str, RunSourceConfig]]:
@@ -50,13 +50,13 @@ def named_sources(configs: tuple[RunSourceConfig, ...]) -> Iterator[tuple[str, R
         yield f"runs: {config.type}{number}", config
 
 
-def _poll(name: str, config: RunSourceConfig, dog: "Watchdog") -> Poll:
-    reading = Reading(dog.config.jobs, dog.now, dog.store)
+def _poll(name: str, config: RunSourceConfig, context: "Context") -> Poll:
+    reading = PollRequest(context.config.jobs, context.now, context.store)
     runs: list[Run] = []
     error = None
     try:
         for run in _open(config).read(reading):
-            if run.started_at <= dog.now:
+            if run.started_at <= context.now:
                 runs.append(run)
     except StateError:
         raise
@@ -70,9 +70,11 @@ def _poll(name: str, config: RunSourceConfig, dog: "Watchdog") -> Poll:
     return Poll(name, tuple(runs), error, commit)
 
 
-def _probe(name: str, config: RunSourceConfig, dog: "Watchdog") -> Probe:
+def _probe(name: str, config: RunSourceConfig, context: "Context") -> Probe:
     try:
-        return Probe(name, _open(config).probe(Reading(dog.config.jobs, dog.now, dog.store)), None)
+        return Probe(
+            name, _open(config).probe(PollRequest(context.config.jobs, context.now, context.store)), None
+        )
     except Exception as failure:
         return Probe(name, "", _unreadable(failure, name))
 

@@ -14,7 +14,7 @@ LOOK_BACK = timedelta(days=30)
 
 
 @dataclass(frozen=True)
-class Reading:
+class PollRequest:
     """One poll of one source."""
 
     jobs: tuple[JobConfig, ...]
@@ -27,7 +27,7 @@ class Reading:
 class Source(Protocol):
     """Both methods raise `Unreadable`. Runs yielded before that still count."""
 
-    def read(self, reading: Reading) -> Iterator[Run]: ...
+    def read(self, reading: PollRequest) -> Iterator[Run]: ...
 
-    def probe(self, reading: Reading) -> str:
+    def probe(self, reading: PollRequest) -> str:
         """Prove access cheaply, and say in a sentence what was seen."""

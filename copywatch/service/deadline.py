@@ -8,18 +8,18 @@ from checks.findings import Unreadable
 from checks.tables import Row
 from copywatch.config.connections import Connection
 from copywatch.config.jobs import TableRef
-from copywatch.passes.sides import LeftAlone
-from copywatch.readers.pool import ReaderPool
-from copywatch.readers.table import Session, SqlTable
-from copywatch.service.context import Clock
-from copywatch.service.duties import LEASE
+from copywatch.engines.pool import ReaderPool
+from copywatch.engines.sql.table import Session, SqlTable
+from copywatch.service.wiring import Clock
+from copywatch.state.schedules import LEASE
+from copywatch.watch.sides import Skipped
 
 _LAST_READ_ENDS = LEASE - timedelta(minutes=5)
 _LONGEST_STATEMENT = timedelta(minutes=20)
 _ROWS_BETWEEN_LOOKS = 5_000
 
 
-class OutOfTime(LeftAlone):
+class OutOfTime(Skipped):
     """The step goes on in another invocation."""
 
     def __init__(self) -> None:

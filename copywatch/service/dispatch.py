@@ -4,10 +4,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from uuid import uuid4
 
-from copywatch.service.context import Service
-from copywatch.service.duties import LEASE, Duty, DutyBook, Ticket
 from copywatch.service.planning import TICK, Due, Planner, is_due
 from copywatch.service.queue import Order
+from copywatch.service.wiring import Service
+from copywatch.state.schedules import LEASE, DutyBook, TableSchedule, Ticket
 from copywatch.state.tables import table_key
 
 # Longer than a killed worker's lease and the longest wait for a slot together.
@@ -16,20 +16,20 @@ _STUCK = LEASE + timedelta(minutes=15)
 
 def dispatch(service: Service) -> int:
     """Returns how many messages were sent."""
-    dog, duties = service.dog(), dict(DutyBook(service.store).duties.items())
+    context, duties = service.context(), dict(DutyBook(service.store).duties.items())
     # An empty queue proves a message lost. Otherwise it may only be waiting its turn.
     patience = LEASE if service.queue.depth() else TICK
     sent = 0
     for job, table, duty in _outstanding(service, duties):
         if (
             duty.ticket
-            and not duty.ticket.is_held(dog.now)
-            and is_due(duty.ticket.sent_at, patience, dog.now)
+            and not duty.ticket.is_held(context.now)
+            and is_due(duty.ticket.sent_at, patience, context.now)
         ):
-            again = replace(duty.ticket, sent_at=dog.now, copies=duty.ticket.copies + 1)
+            again = replace(duty.ticket, sent_at=context.now, copies=duty.ticket.copies + 1)
             sent += _send(service, job, table, duty, again)
-    for due in Planner(dog, duties).due():
-        sent += _send(service, due.job.name, due.table.name, due.duty, _ticket(due, dog.now))
+    for due in Planner(context, duties).due():
+        sent += _send(service, due.job.name, due.table.name, due.duty, _ticket(due, context.now))
     return sent
 
 
@@ -43,7 +43,7 @@ def stuck_checks(service: Service) -> int:
     return sum(ticket.issued_at < long_ago for ticket in tickets if ticket)
 
 
-def _outstanding(service: Service, duties: dict[str, Duty]) -> list[tuple[str, str, Duty]]:
+def _outstanding(service: Service, duties: dict[str, TableSchedule]) -> list[tuple[str, str, TableSchedule]]:
     names = ((job.name, table.name) for job in service.config.jobs for table in job.tables)
     known = ((job, table, duties.get(table_key(job, table))) for job, table in names)
     return [(job, table, duty) for job, table, duty in known if duty and duty.ticket]
@@ -53,12 +53,12 @@ def _ticket(due: Due, now: datetime) -> Ticket:
     return Ticket(uuid4().hex, due.depth, issued_at=now, sent_at=now, last_success=due.last_success)
 
 
-def _send(service: Service, job: str, table: str, seen: Duty, ticket: Ticket) -> bool:
+def _send(service: Service, job: str, table: str, seen: TableSchedule, ticket: Ticket) -> bool:
     """Only if the duty is as it was seen: another tick or a worker may have come between."""
     written = replace(seen, ticket=ticket)
 
-    def issued(stored: Duty | None) -> Duty | None:
-        return written if (stored or Duty()) == seen else stored
+    def issued(stored: TableSchedule | None) -> TableSchedule | None:
+        return written if (stored or TableSchedule()) == seen else stored
 
     if DutyBook(service.store).duties.update(table_key(job, table), issued) is not written:
         return False

@@ -5,12 +5,12 @@ from datetime import timedelta
 from typing import Any
 
 from checks.wording import counted, duration
+from copywatch.base.errors import StateError, UsageError
 from copywatch.config.model import Config
-from copywatch.errors import StateError, UsageError
 from copywatch.reports.plain import instant
-from copywatch.service.context import Service, open_service
 from copywatch.service.dispatch import stuck_checks
-from copywatch.service.duties import DutyBook
+from copywatch.service.wiring import Service, open_service
+from copywatch.state.schedules import DutyBook
 
 _SILENT = timedelta(minutes=20)
 _UNDELIVERED = timedelta(minutes=30)
@@ -41,16 +41,16 @@ def examine(service: Service) -> Report:
 
 def backlog(service: Service) -> tuple[Report, list[str]]:
     """Work and alerts that wait, and what is wrong if they have waited too long."""
-    dog, problems = service.dog(), []
+    context, problems = service.context(), []
     if stuck := stuck_checks(service):
         problems.append(
             f"{counted(stuck, 'check waits', 'checks wait')} in the queue, and no worker takes any. "
             "Look at the failures of the function check_table."
         )
-    routing = dog.routing()
-    pending = (alert for channel in dog.config.channels for alert in dog.incidents.pending(channel))
+    routing = context.routing()
+    pending = (alert for channel in context.config.channels for alert in context.incidents.pending(channel))
     alerts = [alert for alert in pending if not routing.mute(alert.incident)]
-    if alerts and (waited := dog.now - min(alert.at for alert in alerts)) > _UNDELIVERED:
+    if alerts and (waited := context.now - min(alert.at for alert in alerts)) > _UNDELIVERED:
         problems.append(
             f"An alert has been undelivered for {duration(waited)}. The copywatch.alerts log lines say why."
         )

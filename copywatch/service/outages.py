@@ -3,27 +3,27 @@
 from checks.findings import Unreadable
 from checks.incidents import Scope, Subject
 from copywatch.config.jobs import JobConfig
-from copywatch.passes.sides import in_quiet_hours
-from copywatch.passes.tables import TableOutcome, record_alive, record_dead
-from copywatch.passes.watchdog import Watchdog
-from copywatch.readers.pool import ReaderPool
-from copywatch.service.context import Service
+from copywatch.context import Context
+from copywatch.engines.pool import ReaderPool
 from copywatch.service.planning import TICK, connections_of, is_due
+from copywatch.service.wiring import Service
+from copywatch.watch.runner import TableOutcome, record_alive, record_dead
+from copywatch.watch.sides import in_quiet_hours
 
 
-class Connections:
+class ConnectionHealth:
     """One job's connections, as they stood when a worker began."""
 
     def __init__(self, service: Service, job: JobConfig) -> None:
-        dog = service.dog()
+        context = service.context()
         self._service = service
-        self.configured = {name: dog.config.connections[name] for name in connections_of(job)}
+        self.configured = {name: context.config.connections[name] for name in connections_of(job)}
         self._spared: dict[str, Unreadable] = {}
         self._probed: set[str] = set()
         for name in self.configured:
-            if incident := dog.incidents.current(Subject(Scope.CONNECTION, connection=name)):
+            if incident := context.incidents.current(Subject(Scope.CONNECTION, connection=name)):
                 problem = incident.problems[0]
-                if is_due(problem.last_seen, TICK, dog.now):
+                if is_due(problem.last_seen, TICK, context.now):
                     self._probed.add(name)
                 else:
                     self._spared[name] = Unreadable(problem.finding.cause, connection=name)
@@ -32,7 +32,7 @@ class Connections:
         self.limits = {
             name: 1 if name in self._probed else connection.concurrency
             for name, connection in self.configured.items()
-            if name not in self._spared and not in_quiet_hours(connection, dog.now)
+            if name not in self._spared and not in_quiet_hours(connection, context.now)
         }
 
     def spare_the_dead(self, pool: ReaderPool) -> None:
@@ -40,7 +40,7 @@ class Connections:
         for failure in self._spared.values():
             pool.note(failure)
 
-    def record(self, dog: Watchdog, outcome: TableOutcome, *, may_retry: bool) -> tuple[bool, set[str]]:
+    def record(self, context: Context, outcome: TableOutcome, *, may_retry: bool) -> tuple[bool, set[str]]:
         """Returns whether to try again at once, and else the connections that were found dead.
 
         One that answered and then broke gets a second try, since a failover or a proxy can cut one session.
@@ -49,6 +49,6 @@ class Connections:
         if may_retry and lost and lost <= outcome.reached:
             return True, set()
         # A success counts from when it began and a failure from when it ended, so the failure wins a race.
-        record_alive(dog, (outcome.reached & self._probed) - lost)
-        record_dead(self._service.dog(), outcome, lost)
+        record_alive(context, (outcome.reached & self._probed) - lost)
+        record_dead(self._service.context(), outcome, lost)
         return False, lost

@@ -10,12 +10,12 @@ from checks.findings import Finding, Kind, Severity
 from checks.incidents import Scope
 from checks.runs import RunStatus
 from copywatch.config.jobs import JobConfig, TableConfig
-from copywatch.passes.sides import in_quiet_hours
-from copywatch.passes.table_steps import Depth
-from copywatch.passes.watchdog import Watchdog
-from copywatch.service.duties import Duty
+from copywatch.context import Context
 from copywatch.state.runs import RunBook
+from copywatch.state.schedules import TableSchedule
 from copywatch.state.tables import table_key
+from copywatch.watch.sides import in_quiet_hours
+from copywatch.watch.steps import Depth
 
 TICK = timedelta(minutes=5)
 _SUSPICIOUS = (Kind.ROWS_SKIPPED, Kind.REFRESH_DELAYED)
@@ -25,7 +25,7 @@ _SUSPICIOUS = (Kind.ROWS_SKIPPED, Kind.REFRESH_DELAYED)
 class Due:
     job: JobConfig
     table: TableConfig
-    duty: Duty
+    duty: TableSchedule
     depth: Depth
     last_success: datetime | None = None
 
@@ -40,24 +40,24 @@ def connections_of(job: JobConfig) -> set[str]:
 
 
 class Planner:
-    def __init__(self, dog: Watchdog, duties: dict[str, Duty]) -> None:
-        self._dog = dog
+    def __init__(self, context: Context, duties: dict[str, TableSchedule]) -> None:
+        self._context = context
         self._tables = [
-            (job, table, duties.get(table_key(job.name, table.name), Duty()))
-            for job in dog.config.jobs
+            (job, table, duties.get(table_key(job.name, table.name), TableSchedule()))
+            for job in context.config.jobs
             for table in job.tables
         ]
-        connections = dog.config.connections.items()
-        self._quiet = {name for name, connection in connections if in_quiet_hours(connection, dog.now)}
+        connections = context.config.connections.items()
+        self._quiet = {name for name, connection in connections if in_quiet_hours(connection, context.now)}
         self._dead: set[str | None] = set()
         self._problems: dict[tuple[str | None, str | None], list[Finding]] = {}
-        for incident in dog.incidents.open():
+        for incident in context.incidents.open():
             subject = incident.subject
             if subject.scope is Scope.CONNECTION:
                 self._dead.add(subject.connection)
             elif subject.scope is Scope.TABLE:
                 self._problems[subject.job, subject.table] = [p.finding for p in incident.problems]
-        self._histories = dict(RunBook(dog.store).histories.items())
+        self._histories = dict(RunBook(context.store).histories.items())
 
     def due(self) -> Iterator[Due]:
         """Light checks first, since they are quick."""
@@ -72,8 +72,8 @@ class Planner:
             is_full = due.depth is Depth.FULL
             yield replace(due, last_success=self._last_success(due.job, due.table)) if is_full else due
 
-    def _depth(self, job: JobConfig, table: TableConfig, duty: Duty) -> Depth | None:
-        schedule, now = self._dog.config.schedule, self._dog.now
+    def _depth(self, job: JobConfig, table: TableConfig, duty: TableSchedule) -> Depth | None:
+        schedule, now = self._context.config.schedule, self._context.now
         if duty.rests_until is None or duty.rests_until <= now:
             every = schedule.reconciliation
             if self._is_unwell(job, table):
@@ -86,7 +86,7 @@ class Planner:
 
     def _admitted(self, wanted: list[Due]) -> Iterator[Due]:
         """What is not admitted stays due. Meanwhile its table gets light checks, as far as they can go."""
-        config, now = self._dog.config, self._dog.now
+        config, now = self._context.config, self._context.now
         load = self._load()
         tried = {(job.source, job.destination) for job, _, duty in self._tables if duty.ticket}
         for due in wanted:
@@ -125,7 +125,7 @@ class Planner:
             for finding in self._problems.get((job.name, table.name), ())
         )
 
-    def _has_news(self, job: JobConfig, table: TableConfig, duty: Duty) -> bool:
+    def _has_news(self, job: JobConfig, table: TableConfig, duty: TableSchedule) -> bool:
         """Whether the destination now shows a suspicious run, or one that may have mended something."""
         lanes = ((job.name, table.name), (job.name, None))
         troubles = [self._failures[lane] for lane in lanes if lane in self._failures]
@@ -153,6 +153,6 @@ class Planner:
         history = self._histories.get(job.name)
         if history is None or job.destination is None:
             return None
-        lag = self._dog.config.connections[job.destination].visible_after
-        context = history.context(table.name, self._dog.now, lag, job.timeout)
+        lag = self._context.config.connections[job.destination].visible_after
+        context = history.context(table.name, self._context.now, lag, job.timeout)
         return context.last_success if context else None

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from pydantic import TypeAdapter, ValidationError
 
-from copywatch import credentials
-from copywatch.errors import StateError, UsageError
-from copywatch.redaction import redact
+from copywatch.azure import credentials
+from copywatch.base.errors import StateError, UsageError
+from copywatch.base.redaction import redact
 
 if TYPE_CHECKING:
     from azure.storage.queue import QueueClient

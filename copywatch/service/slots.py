@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from copywatch.service.duties import LEASE
 from copywatch.state.records import Records
+from copywatch.state.schedules import LEASE
 from copywatch.state.store import Store
 
 

@@ -3,8 +3,8 @@
 import json
 import logging
 
-from copywatch.errors import StateError, UsageError
-from copywatch.redaction import redact
+from copywatch.base.errors import StateError, UsageError
+from copywatch.base.redaction import redact
 
 _log = logging.getLogger("copywatch")
 _TALKATIVE = ("core", "data", "eventgrid", "identity", "kusto", "monitor", "storage")

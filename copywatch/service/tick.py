@@ -6,16 +6,16 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 from copywatch.alerts.outbox import deliver
-from copywatch.passes.runs import check_runs
-from copywatch.service.context import Service
 from copywatch.service.dispatch import dispatch
-from copywatch.service.duties import DutyBook
 from copywatch.service.health import backlog
 from copywatch.service.planning import TICK, is_due
-from copywatch.service.pruning import prune_if_due
 from copywatch.service.queue import LocalQueue
 from copywatch.service.telemetry import described, emit
+from copywatch.service.wiring import Service
 from copywatch.service.worker import work
+from copywatch.state.schedules import DutyBook
+from copywatch.watch.pruning import prune_if_due
+from copywatch.watch.runs import check_runs
 
 Facts = dict[str, int]
 
@@ -44,13 +44,13 @@ def tick(service: Service) -> None:
 
 
 def _poll(service: Service) -> Facts:
-    dog, book = service.dog(), DutyBook(service.store)
-    every = dog.config.schedule.runs
-    if not dog.config.runs or (every > TICK and not is_due(book.pulse().polled_at, every, dog.now)):
+    context, book = service.context(), DutyBook(service.store)
+    every = context.config.schedule.runs
+    if not context.config.runs or (every > TICK and not is_due(book.pulse().polled_at, every, context.now)):
         return {}
-    result = check_runs(dog, dog.config.jobs)
-    book.stamp(polled_at=dog.now)
-    seconds = round((service.clock() - dog.now).total_seconds(), 3)
+    result = check_runs(context, context.config.jobs)
+    book.stamp(polled_at=context.now)
+    seconds = round((service.clock() - context.now).total_seconds(), 3)
     emit("runs", seconds=seconds, findings=Counter(finding.kind for finding in result.findings))
     return {}
 
@@ -64,11 +64,11 @@ def _dispatch(service: Service) -> Facts:
 
 def _deliver(service: Service) -> Facts:
     """Workers send nothing, so whatever they found in five minutes shares one card."""
-    deliveries = deliver(service.dog(), service.send)
+    deliveries = deliver(service.context(), service.send)
     for delivery in deliveries:
         emit("alerts", level=logging.WARNING if delivery.error else logging.INFO, **asdict(delivery))
     return {"alerts_sent": sum(delivery.sent for delivery in deliveries)}
 
 
 def _prune(service: Service) -> Facts:
-    return {"pruned": prune_if_due(service.dog())}
+    return {"pruned": prune_if_due(service.context())}

@@ -10,19 +10,19 @@ from datetime import datetime, timedelta
 from uuid import uuid4
 
 from checks.findings import Unreadable, Verdict
+from copywatch.base.errors import StateError
 from copywatch.config.jobs import JobConfig, TableConfig
-from copywatch.errors import StateError
-from copywatch.passes.table_steps import Depth, TableCheck, steps_at
-from copywatch.passes.tables import run_steps
-from copywatch.service.context import Service
 from copywatch.service.deadline import TimedPool
-from copywatch.service.duties import LEASE, Duty, DutyBook, Ticket
-from copywatch.service.outages import Connections
+from copywatch.service.outages import ConnectionHealth
 from copywatch.service.queue import Order, read_order
-from copywatch.service.shift import ROWS, Shift
 from copywatch.service.slots import slots
 from copywatch.service.telemetry import emit
+from copywatch.service.timed_check import ROWS, TimedCheck
+from copywatch.service.wiring import Service
+from copywatch.state.schedules import LEASE, DutyBook, TableSchedule, Ticket
 from copywatch.state.tables import table_key
+from copywatch.watch.runner import run_steps
+from copywatch.watch.steps import Depth, TableCheck, steps_at
 
 # A killed worker's message finds its own lease, and is queued anew, so the host never gives up on it.
 _MOST_DEATHS = 3
@@ -32,18 +32,18 @@ _LONGEST_WAIT = 300
 
 def work(service: Service, message: bytes) -> None:
     """Raises only where trying again may help. The host does that, and in the end calls `give_up`."""
-    errand = _errand(service, message)
-    if errand and not errand.attempt():
-        errand.wait()
+    worker = _worker_for(service, message)
+    if worker and not worker.attempt():
+        worker.wait()
 
 
 def give_up(service: Service, message: bytes) -> None:
-    errand = _errand(service, message)
-    if errand and not errand.ticket.is_held(service.clock()):
-        errand.give_up("The check ended in an error each time it was tried.")
+    worker = _worker_for(service, message)
+    if worker and not worker.ticket.is_held(service.clock()):
+        worker.give_up("The check ended in an error each time it was tried.")
 
 
-def _errand(service: Service, message: bytes) -> "_Errand | None":
+def _worker_for(service: Service, message: bytes) -> "TicketWorker | None":
     order = read_order(message)
     if order is None:
         emit("ignored", reason="The message is not one of copywatch's.")
@@ -56,10 +56,10 @@ def _errand(service: Service, message: bytes) -> "_Errand | None":
     duty = DutyBook(service.store).duties.get(table_key(order.job, order.table))
     if duty is None or duty.ticket is None or duty.ticket.id != order.ticket:
         return None  # A repeat of a check that has been done.
-    return _Errand(service, order, *found, duty.ticket)
+    return TicketWorker(service, order, *found, duty.ticket)
 
 
-class _Errand:
+class TicketWorker:
     def __init__(
         self, service: Service, order: Order, job: JobConfig, table: TableConfig, ticket: Ticket
     ) -> None:
@@ -78,7 +78,7 @@ class _Errand:
         if self.ticket.holder and self.ticket.deaths + 1 >= _MOST_DEATHS:
             self.give_up(f"The worker was ended {_MOST_DEATHS} times during this check, perhaps for memory.")
             return True
-        connections = Connections(service, self._job)
+        connections = ConnectionHealth(service, self._job)
         with slots(service.store, connections.limits, self._holder, now) as free:
             if not free:
                 return False
@@ -111,30 +111,30 @@ class _Errand:
                 cause, "Look at the failures of the function check_table. It is tried again soon."
             )
 
-        dog, ticket = self._service.dog(), self.ticket
+        context, ticket = self._service.context(), self.ticket
         left = [name for name in steps_at(ticket.depth) if name not in ticket.done]
         emit("poisoned", level=logging.ERROR, job=self._job.name, table=self._table.name, cause=cause)
         step = ROWS if ROWS in left else (left or [ROWS])[0]
-        run_steps(TableCheck(dog, self._job, self._table, ticket.depth), {step: fail})
+        run_steps(TableCheck(context, self._job, self._table, ticket.depth), {step: fail})
         # The check stays due. The rest lets a light one through first.
-        rest = dog.now + dog.config.schedule.freshness
-        self._change(lambda duty, _: replace(duty, ticket=None, rests_until=min(rest, dog.now + LEASE)))
+        rest = context.now + context.config.schedule.freshness
+        self._change(lambda duty, _: replace(duty, ticket=None, rests_until=min(rest, context.now + LEASE)))
 
-    def _claimed(self, duty: Duty, ticket: Ticket, now: datetime) -> Duty:
+    def _claimed(self, duty: TableSchedule, ticket: Ticket, now: datetime) -> TableSchedule:
         if ticket.is_held(now):
             return duty
         deaths = ticket.deaths + 1 if ticket.holder else ticket.deaths
         held = replace(ticket, holder=self._holder, held_until=now + LEASE, deaths=deaths)
         return replace(duty, ticket=held, touched_at=now)
 
-    def _check(self, duty: Duty, connections: Connections) -> Duty | None:
+    def _check(self, duty: TableSchedule, connections: ConnectionHealth) -> TableSchedule | None:
         service, ticket = self._service, self.ticket
         with closing(TimedPool(connections.configured, service.clock)) as pool:
             connections.spare_the_dead(pool)
-            check = TableCheck(replace(service.dog(), readers=pool), self._job, self._table, ticket.depth)
-            shift = Shift(check, pool, ticket, connections.alive if duty.called_outage else frozenset())
+            check = TableCheck(replace(service.context(), readers=pool), self._job, self._table, ticket.depth)
+            shift = TimedCheck(check, pool, ticket, connections.alive if duty.called_outage else frozenset())
             outcome = shift.run()
-        severed, lost = connections.record(check.dog, outcome, may_retry=not ticket.severed)
+        severed, lost = connections.record(check.context, outcome, may_retry=not ticket.severed)
         done = (*ticket.done, *outcome.steps_done)
         whole = shift.steps.keys() <= set(done)
         goes_on = severed or (shift.paused and not lost)
@@ -144,7 +144,7 @@ class _Errand:
             table=self._table.name,
             depth=ticket.depth.name.lower(),
             outcome="done" if whole else "continued" if goes_on else "postponed",
-            waited=round((check.dog.now - ticket.issued_at).total_seconds(), 3),
+            waited=round((check.context.now - ticket.issued_at).total_seconds(), 3),
             seconds=round(outcome.checked.seconds, 3),
             queries=outcome.checked.queries,
             rows=outcome.checked.rows,
@@ -152,7 +152,7 @@ class _Errand:
         )
         now, spent = service.clock(), pool.spent
 
-        def after(duty: Duty, ticket: Ticket) -> Duty:
+        def after(duty: TableSchedule, ticket: Ticket) -> TableSchedule:
             ticket = replace(
                 ticket.released(), done=done, worked=ticket.worked + spent, deaths=0, sent_at=now
             )
@@ -165,13 +165,13 @@ class _Errand:
 
         return self._change_own(after)
 
-    def _change_own(self, change: Callable[[Duty, Ticket], Duty]) -> Duty | None:
+    def _change_own(self, change: Callable[[TableSchedule, Ticket], TableSchedule]) -> TableSchedule | None:
         return self._change(
             lambda duty, ticket: change(duty, ticket) if ticket.holder == self._holder else duty
         )
 
-    def _change(self, change: Callable[[Duty, Ticket], Duty]) -> Duty | None:
-        def changed(duty: Duty | None) -> Duty | None:
+    def _change(self, change: Callable[[TableSchedule, Ticket], TableSchedule]) -> TableSchedule | None:
+        def changed(duty: TableSchedule | None) -> TableSchedule | None:
             current = duty and duty.ticket
             return change(duty, current) if duty and current and current.id == self.ticket.id else duty
 
@@ -180,7 +180,7 @@ class _Errand:
         )
 
 
-def _completed(duty: Duty, ticket: Ticket, now: datetime) -> Duty:
+def _completed(duty: TableSchedule, ticket: Ticket, now: datetime) -> TableSchedule:
     checked = duty.checked | {depth.name: ticket.issued_at for depth in Depth if depth <= ticket.depth}
     duty = replace(duty, checked=checked)
     if ticket.depth is not Depth.FULL:

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from copywatch import credentials
-from copywatch.errors import UsageError
+from copywatch.azure import credentials
+from copywatch.base.errors import UsageError
 from copywatch.state.store import Store
 
 if TYPE_CHECKING:

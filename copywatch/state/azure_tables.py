@@ -17,9 +17,9 @@ from azure.core.exceptions import (
 )
 from azure.data.tables import TableClient, TableEntity, UpdateMode
 
-from copywatch import credentials
-from copywatch.errors import StateError, UsageError
-from copywatch.redaction import redact
+from copywatch.azure import credentials
+from copywatch.base.errors import StateError, UsageError
+from copywatch.base.redaction import redact
 from copywatch.state.store import LARGEST_BODY, Conflict, Document
 
 # The SDK's defaults wait minutes on a dead account, longer than a tick.

@@ -26,7 +26,7 @@ class Alert:
 
 
 @dataclass(frozen=True)
-class Case:
+class IncidentRecord:
     """All that is live about one subject. It is deleted once it is empty."""
 
     incident: Incident | None = None
@@ -35,8 +35,8 @@ class Case:
     listeners: tuple[str, ...] = ()  # The channels that know of the incident, or have its opening waiting.
     before_mute: Incident | None = None  # What they know, while a mute keeps the rest from them.
 
-    def or_none(self) -> "Case | None":
-        return self if self != Case() else None
+    def or_none(self) -> "IncidentRecord | None":
+        return self if self != IncidentRecord() else None
 
 
 @dataclass(frozen=True)
@@ -50,21 +50,21 @@ class Audience:
 AudienceOf = Callable[[Incident], Audience]
 
 
-def after(case: Case, change: Change, audience_of: AudienceOf, now: datetime) -> Case:
+def after(case: IncidentRecord, change: Change, audience_of: AudienceOf, now: datetime) -> IncidentRecord:
     incident = change.incident
     if incident is None:
         return case
     if incident.resolved_at:
         if change.reason:
             case = _recovered(case, incident, audience_of(incident), now)
-        return Case(outbox=case.outbox, unfiled=(*case.unfiled, incident))
+        return IncidentRecord(outbox=case.outbox, unfiled=(*case.unfiled, incident))
     if change.reason is None:
         return replace(case, incident=incident)
     known = case.before_mute or (case.incident and _slim(case.incident))
     return caught_up(replace(case, incident=incident, before_mute=known), audience_of(incident), now)
 
 
-def caught_up(case: Case, audience: Audience, now: datetime) -> Case:
+def caught_up(case: IncidentRecord, audience: Audience, now: datetime) -> IncidentRecord:
     """Queues what the audience does not know yet, unless a mute holds it back."""
     case = under(case, audience.mute, now)
     incident = case.incident
@@ -78,7 +78,7 @@ def caught_up(case: Case, audience: Audience, now: datetime) -> Case:
     return replace(case, listeners=case.listeners + unaware, before_mute=None)
 
 
-def under(case: Case, mute: Mute | None, now: datetime, *, lifted: bool = False) -> Case:
+def under(case: IncidentRecord, mute: Mute | None, now: datetime, *, lifted: bool = False) -> IncidentRecord:
     """Brings the incident's state and timeline in line with its mute, or the lack of one."""
     if case.incident is None:
         return case
@@ -88,7 +88,7 @@ def under(case: Case, mute: Mute | None, now: datetime, *, lifted: bool = False)
     return replace(case, incident=incident, before_mute=case.before_mute or _slim(incident))
 
 
-def readdressed(case: Case, channels: tuple[str, ...], audience_of: AudienceOf) -> Case:
+def readdressed(case: IncidentRecord, channels: tuple[str, ...], audience_of: AudienceOf) -> IncidentRecord:
     """Forgets channels that left the config. What nobody has heard is routed anew, or waits for a channel."""
     outbox, listeners = [], case.listeners
     for alert in case.outbox:
@@ -101,7 +101,7 @@ def readdressed(case: Case, channels: tuple[str, ...], audience_of: AudienceOf) 
     return replace(case, outbox=_addressed(outbox), listeners=listeners)
 
 
-def delivered(case: Case, alert_ids: set[str], channel: str) -> Case:
+def delivered(case: IncidentRecord, alert_ids: set[str], channel: str) -> IncidentRecord:
     outbox = (
         replace(_without(alert, {channel}), told=True) if alert.id in alert_ids else alert
         for alert in case.outbox
@@ -109,7 +109,7 @@ def delivered(case: Case, alert_ids: set[str], channel: str) -> Case:
     return replace(case, outbox=_addressed(outbox))
 
 
-def up_to_date(case: Case) -> list[Alert]:
+def up_to_date(case: IncidentRecord) -> list[Alert]:
     """An alert that has waited gives today's counts, unless that would hide how bad things were."""
     today = case.incident
     return [
@@ -120,7 +120,7 @@ def up_to_date(case: Case) -> list[Alert]:
     ]
 
 
-def _recovered(case: Case, incident: Incident, audience: Audience, now: datetime) -> Case:
+def _recovered(case: IncidentRecord, incident: Incident, audience: Audience, now: datetime) -> IncidentRecord:
     """Under a mute, a channel whose card of the opening never left hears nothing at all."""
     own = [alert for alert in case.outbox if alert.incident.id == incident.id]
     openings = (alert for alert in own if alert.reason is Reason.OPENED and audience.mute)
@@ -130,7 +130,9 @@ def _recovered(case: Case, incident: Incident, audience: Audience, now: datetime
     return _queued(replace(case, outbox=outbox), Reason.RECOVERED, incident, aware, now)
 
 
-def _queued(case: Case, reason: Reason, incident: Incident, channels: Iterable[str], now: datetime) -> Case:
+def _queued(
+    case: IncidentRecord, reason: Reason, incident: Incident, channels: Iterable[str], now: datetime
+) -> IncidentRecord:
     if not (names := tuple(channels)):
         return case
     outbox = (*case.outbox, Alert(uuid4().hex, reason, now, _slim(incident), names))

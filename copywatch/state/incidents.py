@@ -6,11 +6,11 @@ from datetime import datetime
 
 from checks.incidents import Incident, Observation, Subject, acknowledged, advance
 from checks.wording import suggestion
-from copywatch.errors import UsageError
+from copywatch.base.errors import UsageError
 from copywatch.state.cases import (
     Alert,
     AudienceOf,
-    Case,
+    IncidentRecord,
     after,
     caught_up,
     delivered,
@@ -24,7 +24,7 @@ from copywatch.state.store import Store
 
 class IncidentBook:
     def __init__(self, store: Store) -> None:
-        self.cases = Records(store, "case", Case)
+        self.cases = Records(store, "case", IncidentRecord)
         self.history = Records(store, "resolved", Incident)
 
     def current(self, subject: Subject) -> Incident | None:
@@ -66,10 +66,10 @@ class IncidentBook:
     def acknowledge(self, incident: Incident, now: datetime) -> bool:
         """False if it is no longer open."""
 
-        def is_open(case: Case) -> bool:
+        def is_open(case: IncidentRecord) -> bool:
             return case.incident is not None and case.incident.id == incident.id
 
-        def changed(case: Case) -> Case:
+        def changed(case: IncidentRecord) -> IncidentRecord:
             return (
                 replace(case, incident=case.incident and acknowledged(case.incident, now))
                 if is_open(case)
@@ -81,7 +81,7 @@ class IncidentBook:
     def follow_mutes(self, audience_of: AudienceOf, now: datetime, *, lifted: bool = False) -> None:
         """Marks the incidents that a mute has begun or ceased to cover. Telling is left to the next pass."""
 
-        def marked(case: Case) -> Case:
+        def marked(case: IncidentRecord) -> IncidentRecord:
             return under(case, audience_of(case.incident).mute, now, lifted=lifted) if case.incident else case
 
         self._change_all(marked)
@@ -100,7 +100,7 @@ class IncidentBook:
     ) -> list[Alert]:
         """Finish what a crash, a mute or a change of channels left undone. Returns every pending alert."""
 
-        def settled(case: Case) -> Case:
+        def settled(case: IncidentRecord) -> IncidentRecord:
             case = readdressed(case, channels, audience_of)
             if case.incident and watched(case.incident):
                 return caught_up(case, audience_of(case.incident), now)
@@ -115,10 +115,13 @@ class IncidentBook:
     def mark_delivered(self, subject: Subject, alert_ids: set[str], channel: str) -> None:
         self._change(subject.key, lambda case: delivered(case, alert_ids, channel))
 
-    def _change(self, key: str, change: Callable[[Case], Case]) -> Case:
-        return self.cases.update(key, lambda case: change(case or Case()).or_none()) or Case()
+    def _change(self, key: str, change: Callable[[IncidentRecord], IncidentRecord]) -> IncidentRecord:
+        return (
+            self.cases.update(key, lambda case: change(case or IncidentRecord()).or_none())
+            or IncidentRecord()
+        )
 
-    def _change_all(self, change: Callable[[Case], Case]) -> dict[str, Case]:
+    def _change_all(self, change: Callable[[IncidentRecord], IncidentRecord]) -> dict[str, IncidentRecord]:
         """Reads again only those that need a write."""
         cases = list(self.cases.items())
         return {key: case if change(case) == case else self._change(key, change) for key, case in cases}

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
 
-from copywatch.errors import StateError
+from copywatch.base.errors import StateError
 from copywatch.state.store import Conflict, Document, Store
 
 FORMAT = 1

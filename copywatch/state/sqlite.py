@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
-from copywatch.errors import StateError
+from copywatch.base.errors import StateError
 from copywatch.state.store import LARGEST_BODY, Conflict, Document
 
 _SETUP = """

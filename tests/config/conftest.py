@@ -2,8 +2,8 @@ from textwrap import dedent
 
 import pytest
 
+from copywatch.base.errors import UsageError
 from copywatch.config.loading import load_config
-from copywatch.errors import UsageError
 
 
 @pytest.fixture

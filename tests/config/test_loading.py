@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from copywatch.base.errors import UsageError
 from copywatch.config.loading import load_config
-from copywatch.errors import UsageError
 
 
 def test_the_argument_comes_before_the_variable_and_the_variable_before_the_folder(tmp_path, monkeypatch):

@@ -9,12 +9,12 @@ from importlib import import_module
 
 import pytest
 
-from copywatch import credentials
+from copywatch.azure import credentials
 from copywatch.config.loading import load_config
 from copywatch.config.services import AzureTablesState
-from copywatch.service.context import Service
 from copywatch.service.queue import QUEUE, LocalQueue
 from copywatch.service.tick import tick
+from copywatch.service.wiring import Service
 from copywatch.state import open_store
 from tests.deployment.templates import alarm_queries, children, compiled, delivery, firing, module
 from tests.support.needs import ROOT

@@ -43,7 +43,7 @@ def test_microsofts_analyser_accepts_the_queries():
     need(shutil.which("node") and (NODE_MODULES / "@kusto").is_dir(), "Microsoft's KQL analyser")
     queries = [*alarm_queries().values(), "traces | where Message has 'the workspace spells it so'"]
     done = subprocess.run(
-        ["node", ROOT / "tests/run_sources/analyse_kql.js"],
+        ["node", ROOT / "tests/runs/analyse_kql.js"],
         input=json.dumps({"schemas": {"traces": "(timestamp:datetime, message:string)"}, "queries": queries}),
         env=os.environ | {"NODE_PATH": str(NODE_MODULES)},
         capture_output=True,

@@ -9,7 +9,7 @@ from tests.support.needs import ROOT, need
 
 PROJECT = yaml.safe_load((ROOT / "azure.yaml").read_bytes())
 LOCAL_FILES = """
-    .azure/prod/.env .env .tools/conda/bin/bicep .venv/lib/site-packages/copywatch/errors.py README.md
+    .azure/prod/.env .env .tools/conda/bin/bicep .venv/lib/site-packages/copywatch/base/errors.py README.md
     benchmarks/replay.py checks/__pycache__/runs.cpython-313.pyc copywatch.db copywatch.db-wal
     copywatch_env/pyvenv.cfg docs/copywatch.yaml exports/checks/job.json infra/main.bicep
     local.settings.example.json local.settings.json pyproject.toml runs.jsonl secrets.json source.duckdb

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.detection.cancelling import TRICKS, collisions, hashings
-from copywatch.readers.hashing import PortableHash
+from copywatch.engines.sql.hashing import PortableHash
 
 
 @pytest.fixture(scope="module")

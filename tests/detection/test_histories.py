@@ -7,7 +7,7 @@ import pytest
 from benchmarks.detection.scoring import COPYWATCH, HALF_WRITTEN, NAMED_FIRST, play
 from benchmarks.detection.world import World
 from checks.rows import inspection
-from checks.standing import standing
+from checks.run_evidence import run_evidence
 
 WORLDS = {seed: World(seed) for seed in range(200)}
 FAULTS = {fault for world in WORLDS.values() for fault in world.faults}
@@ -50,6 +50,6 @@ def test_no_healthy_history_fails_though_equal_counts_would_page():
     ("doubt", "seeds", "error"), [(None, FAULTLESS, "not lost"), ("always", FAULTY, "not reported")]
 )
 def test_the_oracle_catches_a_check_that_is_rash_or_slow(monkeypatch, doubt, seeds, error):
-    monkeypatch.setattr(inspection, "standing", lambda *facts: replace(standing(*facts), doubt=doubt))
+    monkeypatch.setattr(inspection, "run_evidence", lambda *facts: replace(run_evidence(*facts), doubt=doubt))
 
     assert any(error in each for seed in seeds for each in play([seed]).errors)

@@ -6,7 +6,7 @@ import pytest
 
 from checks.jobs import TableSpec
 from checks.rows.comparison import compare
-from checks.rows.inspection import Setting
+from checks.rows.inspection import CompareOptions
 from checks.rows.reconciliation import RowMemory, reconcile
 from checks.runs import Run, RunContext, RunStatus
 from tests.support.copies import opener
@@ -35,7 +35,7 @@ def reconciled(copy, memory, minutes, last_run, **setting):
     with opener(copy.source) as source, opener(copy.destination) as destination:
         comparison = compare(spec, ["id"], source("src"), destination("dst"))
         return reconcile(
-            comparison, memory, Setting(now=NOW + minutes * MINUTE, seed=1, runs=runs, **setting)
+            comparison, memory, CompareOptions(now=NOW + minutes * MINUTE, seed=1, runs=runs, **setting)
         )
 
 

@@ -5,10 +5,10 @@ import re
 import pytest
 import yaml
 
+from copywatch.base.errors import UsageError
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.loading import load_config
 from copywatch.config.model import Config
-from copywatch.errors import UsageError
 from tests.docs.pages import PAGES, blocks
 
 EXAMPLES = [block for page in PAGES for block in blocks(page, "yaml", "yml")]

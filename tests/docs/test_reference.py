@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from checks.findings import Finding, Kind, Severity, Verdict
 from checks.incidents import Observation, Scope, Subject, advance
 from checks.rows.causes import Cause
-from copywatch.passes.result import Checked, Delivery, Result
+from copywatch.base.result import Checked, Delivery, Result
 from copywatch.reports.json import as_json
 from tests.docs.pages import blocks, rows, spans, text
 

@@ -28,5 +28,5 @@ def managed_identity(monkeypatch):
         def get_token(self, *scopes, **options):
             return AccessToken(token, 2**32)
 
-    monkeypatch.setattr("copywatch.credentials.credential", Credential)
+    monkeypatch.setattr("copywatch.azure.credentials.credential", Credential)
     return token

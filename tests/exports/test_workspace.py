@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from copywatch.fabric_api import FabricApi
+from copywatch.azure.fabric_api import FabricApi
 from tests.exports.builders import activity, copy_job, item, loaded, pipeline, schedule, step
 from tests.support.fabric_server import WORKSPACE, FabricServer, fabric_error
 
@@ -11,7 +11,7 @@ from tests.support.fabric_server import WORKSPACE, FabricServer, fabric_error
 @pytest.fixture
 def fabric(monkeypatch):
     with FabricServer() as server:
-        monkeypatch.setattr("copywatch.fabric_api.FabricApi", partial(FabricApi, server.endpoint))
+        monkeypatch.setattr("copywatch.azure.fabric_api.FabricApi", partial(FabricApi, server.endpoint))
         yield server
 
 

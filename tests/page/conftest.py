@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 
 from copywatch.config.loading import load_config
+from copywatch.context import open_context
 from copywatch.page.rendering import render_page
-from copywatch.passes.watchdog import open_watchdog
 from copywatch.state.sqlite import SqliteStore
 from tests.page.estates import NOW, shop
 from tests.support.needs import need
@@ -24,8 +24,8 @@ def shop_config(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shop_page(shop_config):
-    with open_watchdog(load_config(shop_config), NOW) as dog:
-        return render_page(dog)
+    with open_context(load_config(shop_config), NOW) as context:
+        return render_page(context)
 
 
 @pytest.fixture(scope="module")

@@ -12,9 +12,9 @@ from checks.freshness.last_write import LastWrite
 from checks.rows.reconciliation import RowMemory
 from copywatch.config.loading import load_config
 from copywatch.config.model import Config
-from copywatch.passes.check import run_check
-from copywatch.passes.watchdog import Watchdog
+from copywatch.context import Context
 from copywatch.state.tables import StepReport, TableBook, TableState, table_key
+from copywatch.watch.check import run_check
 from tests.support.alerts import finding, seen
 
 NOW = datetime(2026, 3, 19, 2, 10, tzinfo=UTC)
@@ -101,28 +101,28 @@ def watching(store, *jobs, **fields):
     """A watchdog with no readers to touch a source with."""
     connections = {name: {"type": "duckdb", "path": "absent.duckdb"} for name in ("crm", "lake")}
     config = Config.model_validate({"connections": connections, "jobs": jobs, **fields})
-    return Watchdog(config, store, None, NOW)
+    return Context(config, store, None, NOW)
 
 
-def proved(dog, at=NOW - HOUR, only=None):
+def proved(context, at=NOW - HOUR, only=None):
     """Stores what a clean check leaves behind."""
     state = TableState(
         rows=RowMemory(compared_at=at, whole_at=at, rows=1200),
         freshness=FreshnessMemory(LastWrite(at)),
         steps={"rows": StepReport(at), "freshness": StepReport(at)},
     )
-    for each in dog.config.jobs:
+    for each in context.config.jobs:
         for table in each.tables:
             if only in (None, table.name):
-                TableBook(dog.store).states.put(table_key(each.name, table.name), state)
+                TableBook(context.store).states.put(table_key(each.name, table.name), state)
 
 
 def crowded(store):
     """2,000 tables in 40 jobs, of which 60 have lost rows."""
     names = [[f"sales.table_{j}_{t}" for t in range(50)] for j in range(40)]
-    dog = watching(store, *(job(f"job_{j}", tables) for j, tables in enumerate(names)))
-    proved(dog)
+    context = watching(store, *(job(f"job_{j}", tables) for j, tables in enumerate(names)))
+    proved(context)
     for j in range(20):
-        for table in dog.config.jobs[j].tables[:3]:
-            dog.observe(seen(finding(job=f"job_{j}", table=table.name)))
-    return dog
+        for table in context.config.jobs[j].tables[:3]:
+            context.observe(seen(finding(job=f"job_{j}", table=table.name)))
+    return context

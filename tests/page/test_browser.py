@@ -17,8 +17,8 @@ HOSTILE = "\"'></svg></title><img src=x onerror=alert(1)><script>alert(1)</scrip
 
 @pytest.fixture
 def hostile_page(store):
-    dog = watching(store, job(HOSTILE, [HOSTILE, "txt\u202eexe"], owner=HOSTILE))
-    proved(dog)
+    context = watching(store, job(HOSTILE, [HOSTILE, "txt\u202eexe"], owner=HOSTILE))
+    proved(context)
     evidence = {
         "key": [HOSTILE],
         "key_range": [[1], [HOSTILE]],
@@ -26,9 +26,9 @@ def hostile_page(store):
         "partition_rows": [9, 1],
     }
     texts = dict.fromkeys(("job", "table", "column", "run_id", "summary", "cause"), HOSTILE)
-    dog.observe(seen(finding(**texts, advice=f"`{HOSTILE}`", keys=((HOSTILE,),), evidence=evidence)))
+    context.observe(seen(finding(**texts, advice=f"`{HOSTILE}`", keys=((HOSTILE,),), evidence=evidence)))
     MuteBook(store).add(Mute(HOSTILE, None, NOW + HOUR, HOSTILE))
-    return render_page(dog)
+    return render_page(context)
 
 
 def test_hostile_names_stay_text_in_html_attributes_and_svg(browse, hostile_page):
@@ -137,10 +137,10 @@ def test_a_copy_that_was_left_open_says_that_it_is_old(browse, shop_page):
 
 
 def test_two_thousand_tables_fold_filter_and_stay_small(browse, store):
-    dog = crowded(store)
-    html = render_page(dog)
+    context = crowded(store)
+    html = render_page(context)
     assert len(html.encode()) < 1_500_000
-    last = dog.incidents.open()[-1].id
+    last = context.incidents.open()[-1].id
     tab = browse(html, f"#incident-{last}")
     assert tab.locator(f".brief#incident-{last}").is_visible()
     showing = "[...document.querySelectorAll('.table')].filter(t => t.checkVisibility()).length"
@@ -151,11 +151,14 @@ def test_two_thousand_tables_fold_filter_and_stay_small(browse, store):
 
 
 def test_sql_that_quotes_with_backticks_is_left_whole(browse, store):
-    dog = watching(store, job("crm_to_lake", ["dim_customer"]))
+    context = watching(store, job("crm_to_lake", ["dim_customer"]))
     sql = "pmod(xxhash64(`a`, `b`, `c`), 8)"
     skew = finding(kind=Kind.PARTITION_SKEW, advice=f"Run `copywatch check`, or use {sql}.")
-    replace(dog, now=NOW - timedelta(minutes=1)).observe(seen(skew))
-    assert f"Run copywatch check, or use {sql}." in browse(render_page(dog)).locator("dd").all_text_contents()
+    replace(context, now=NOW - timedelta(minutes=1)).observe(seen(skew))
+    assert (
+        f"Run copywatch check, or use {sql}."
+        in browse(render_page(context)).locator("dd").all_text_contents()
+    )
 
 
 def test_ids_are_unique_and_every_link_and_shape_finds_its_own(browse, shop_page):

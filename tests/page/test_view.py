@@ -12,20 +12,20 @@ from checks.performance.judgement import Baseline
 from checks.performance.volume import Point, Volume
 from checks.runs import Run, RunStatus
 from copywatch.config.loading import load_config
+from copywatch.context import open_context
 from copywatch.page.rendering import render_page
 from copywatch.page.status import Status
 from copywatch.page.view import build_page
-from copywatch.passes.watchdog import open_watchdog
-from copywatch.service.duties import DutyBook
 from copywatch.state.mutes import Mute, MuteBook
 from copywatch.state.runs import RunBook, baseline_key
+from copywatch.state.schedules import DutyBook
 from copywatch.state.tables import StepReport, TableBook, TableState, table_key
 from tests.page.estates import HOUR, NOW, job, proved, watching
 from tests.support.alerts import JOB, clean, failed, finding, seen, warning
 
 
 @pytest.fixture
-def dog(store):
+def context(store):
     return watching(store, job("crm_to_lake", ["dim_customer", "dim_address"]))
 
 
@@ -33,14 +33,14 @@ def statuses(page):
     return {table.name: table.status for each in page.jobs for table in each.tables}
 
 
-def record_runs(dog, name, *outcomes):
+def record_runs(context, name, *outcomes):
     runs = [Run(job=name, run_id="r1", table=t, status=s, started_at=NOW - HOUR) for t, s in outcomes]
-    RunBook(dog.store).histories.put(name, History().with_runs("file", runs))
+    RunBook(context.store).histories.put(name, History().with_runs("file", runs))
 
 
 def test_the_real_checks_fill_every_part_of_the_page(shop_config):
-    with open_watchdog(load_config(shop_config), NOW) as dog:
-        page = build_page(dog)
+    with open_context(load_config(shop_config), NOW) as context:
+        page = build_page(context)
     lost, crm = page.open[0], {table.name: table for table in page.jobs[0].tables}
     assert (page.headline, lost.lead.count) == ("dim_customer is failing.", 14_000)
     assert lost.commands[0] == f"copywatch repair {lost.incident.id}"
@@ -51,124 +51,126 @@ def test_the_real_checks_fill_every_part_of_the_page(shop_config):
     assert [story.lead.kind for story in page.resolved] == ["run_failed"]
 
 
-def test_with_no_state_nothing_reads_ok(dog):
-    page = build_page(dog)
+def test_with_no_state_nothing_reads_ok(context):
+    page = build_page(context)
     assert page.headline == "Nothing has been checked yet."
     assert page.tally == {Status.UNCHECKED: 2}
-    assert 'class="badge ok"' not in render_page(dog)
+    assert 'class="badge ok"' not in render_page(context)
 
 
-def test_all_is_well_only_once_every_table_is_checked(dog):
-    proved(dog, only="dim_customer")
-    assert build_page(dog).headline == "No incident is open, but dim_address is not checked yet."
-    proved(dog)
-    assert build_page(dog).headline == "All is well with 2 tables in 1 job."
+def test_all_is_well_only_once_every_table_is_checked(context):
+    proved(context, only="dim_customer")
+    assert build_page(context).headline == "No incident is open, but dim_address is not checked yet."
+    proved(context)
+    assert build_page(context).headline == "All is well with 2 tables in 1 job."
 
 
-def test_a_step_that_had_nothing_to_do_is_no_check(dog):
+def test_a_step_that_had_nothing_to_do_is_no_check(context):
     idle = TableState(steps={"skew": StepReport(NOW), "freshness": StepReport(NOW)})
-    TableBook(dog.store).states.put(table_key("crm_to_lake", "dim_customer"), idle)
-    assert statuses(build_page(dog))["dim_customer"] is Status.UNCHECKED
+    TableBook(context.store).states.put(table_key("crm_to_lake", "dim_customer"), idle)
+    assert statuses(build_page(context))["dim_customer"] is Status.UNCHECKED
 
 
-def test_a_dead_watchdog_is_not_green_though_events_still_arrive(dog):
-    proved(dog, NOW - 27 * HOUR)
-    assert build_page(dog).tally == {Status.OVERDUE: 2}
-    assert "within 4 h: not known" in render_page(dog)
-    dog.observe(seen(failed(), subject=JOB))
-    DutyBook(dog.store).stamp(ticked_at=NOW)
-    assert build_page(dog).headline == "No check has run for 1 d 3 h."
+def test_a_dead_watchdog_is_not_green_though_events_still_arrive(context):
+    proved(context, NOW - 27 * HOUR)
+    assert build_page(context).tally == {Status.OVERDUE: 2}
+    assert "within 4 h: not known" in render_page(context)
+    context.observe(seen(failed(), subject=JOB))
+    DutyBook(context.store).stamp(ticked_at=NOW)
+    assert build_page(context).headline == "No check has run for 1 d 3 h."
 
 
 def test_quiet_hours_are_no_death_while_the_timer_ticks(store):
     asleep = {"type": "duckdb", "path": "absent.duckdb", "quiet_hours": "20:00-06:00"}
-    dog = watching(store, job("j", ["t"]), connections={"crm": asleep, "lake": asleep})
-    proved(dog, NOW - 6 * HOUR)
-    assert build_page(dog).silent
+    context = watching(store, job("j", ["t"]), connections={"crm": asleep, "lake": asleep})
+    proved(context, NOW - 6 * HOUR)
+    assert build_page(context).silent
     DutyBook(store).stamp(ticked_at=NOW)
-    assert not build_page(dog).silent
+    assert not build_page(context).silent
 
 
 @pytest.mark.parametrize(("every", "status"), [("1d", Status.OVERDUE), ("7d", Status.OK)])
 def test_one_forgotten_table_is_overdue_by_the_schedule(store, every, status):
-    dog = watching(store, job("j", ["old", "new"]), schedule={"reconciliation": every})
-    proved(dog, NOW - 72 * HOUR)
-    proved(dog, only="new")
-    assert statuses(build_page(dog)) == {"old": status, "new": Status.OK}
+    context = watching(store, job("j", ["old", "new"]), schedule={"reconciliation": every})
+    proved(context, NOW - 72 * HOUR)
+    proved(context, only="new")
+    assert statuses(build_page(context)) == {"old": status, "new": Status.OK}
 
 
-def test_tables_behind_a_dead_connection_cannot_be_checked(dog):
-    proved(dog, NOW - 9 * HOUR)
+def test_tables_behind_a_dead_connection_cannot_be_checked(context):
+    proved(context, NOW - 9 * HOUR)
     dead = Unreadable("The login has expired.", connection="crm").finding()
-    dog.observe(seen(dead, subject=Subject(Scope.CONNECTION, connection="crm")))
-    page = build_page(dog)
+    context.observe(seen(dead, subject=Subject(Scope.CONNECTION, connection="crm")))
+    page = build_page(context)
     assert (page.headline, page.tally) == ("Connection crm cannot be checked.", {Status.UNKNOWN: 2})
     assert page.jobs[0].tables[0].gaps == ("Connection crm cannot be read.",)
     assert page.open[0].commands[0] == "copywatch doctor"
 
 
 @pytest.mark.parametrize(("table", "failing"), [(None, 2), ("dim_customer", 1)])
-def test_a_failed_run_marks_the_tables_that_it_may_have_left_behind(dog, table, failing):
-    proved(dog)
-    dog.observe(seen(replace(failed(), table=table), subject=JOB))
-    page = build_page(dog)
+def test_a_failed_run_marks_the_tables_that_it_may_have_left_behind(context, table, failing):
+    proved(context)
+    context.observe(seen(replace(failed(), table=table), subject=JOB))
+    page = build_page(context)
     assert (page.headline, page.tally[Status.FAILING]) == ("crm_to_lake is failing.", failing)
 
 
-def test_a_jobs_last_run_has_failed_if_any_part_of_it_has(dog):
-    record_runs(dog, "crm_to_lake", ("dim_customer", RunStatus.FAILED), ("dim_address", RunStatus.SUCCEEDED))
-    assert build_page(dog).jobs[0].last_run.status is RunStatus.FAILED
+def test_a_jobs_last_run_has_failed_if_any_part_of_it_has(context):
+    record_runs(
+        context, "crm_to_lake", ("dim_customer", RunStatus.FAILED), ("dim_address", RunStatus.SUCCEEDED)
+    )
+    assert build_page(context).jobs[0].last_run.status is RunStatus.FAILED
 
 
 def test_a_table_that_no_check_covers_is_not_watched(store):
-    dog = watching(store, {"name": "j", "destination": "lake", "tables": [{"destination": "t"}]})
-    proved(dog)
-    assert build_page(dog).tally == {Status.UNWATCHED: 1}
+    context = watching(store, {"name": "j", "destination": "lake", "tables": [{"destination": "t"}]})
+    proved(context)
+    assert build_page(context).tally == {Status.UNWATCHED: 1}
 
 
-def test_a_muted_incident_still_fails_and_comes_after_the_others(dog):
-    proved(dog)
+def test_a_muted_incident_still_fails_and_comes_after_the_others(context):
+    proved(context)
     for table in ("dim_customer", "dim_address"):
-        dog.observe(seen(finding(table=table)))
-    first = build_page(dog).open[0].incident.subject.table
-    MuteBook(dog.store).add(Mute("crm_to_lake", first, NOW + HOUR, "back-fill under way"))
-    page = build_page(dog)
+        context.observe(seen(finding(table=table)))
+    first = build_page(context).open[0].incident.subject.table
+    MuteBook(context.store).add(Mute("crm_to_lake", first, NOW + HOUR, "back-fill under way"))
+    page = build_page(context)
     assert [bool(story.mute) for story in page.open] == [False, True]
     assert page.tally == {Status.FAILING: 2}
-    assert "back-fill under way" in render_page(dog)
+    assert "back-fill under way" in render_page(context)
 
 
-def test_a_resolved_incident_keeps_its_anchor_for_two_weeks(dog):
-    dog.observe(seen(warning()))
-    anchor = f'id="incident-{dog.incidents.open()[0].id}"'
-    dog.observe(clean())
-    assert anchor in render_page(replace(dog, now=NOW + timedelta(days=14)))
-    assert anchor not in render_page(replace(dog, now=NOW + timedelta(days=15)))
+def test_a_resolved_incident_keeps_its_anchor_for_two_weeks(context):
+    context.observe(seen(warning()))
+    anchor = f'id="incident-{context.incidents.open()[0].id}"'
+    context.observe(clean())
+    assert anchor in render_page(replace(context, now=NOW + timedelta(days=14)))
+    assert anchor not in render_page(replace(context, now=NOW + timedelta(days=15)))
 
 
 def test_reads_and_charts_are_bounded_and_the_page_says_so(store):
     tables = [f"t{number}" for number in range(100)]
-    dog = watching(store, job("j", tables))
-    record_runs(dog, "j", *((table, RunStatus.SUCCEEDED) for table in tables))
+    context = watching(store, job("j", tables))
+    record_runs(context, "j", *((table, RunStatus.SUCCEEDED) for table in tables))
     points = [Point(NOW, 5, None, None, None, False)] * 2
     for table in tables:
         RunBook(store).baselines.put(
             baseline_key("j", (table, None)), Measured(Baseline(Volume(points=points)))
         )
     spy = Mock(wraps=store)
-    html = render_page(replace(dog, store=spy))
+    html = render_page(replace(context, store=spy))
     assert (html.count("<figure>"), "first 30 tables only" in html) == (30, True)
     assert spy.scan.call_count < 10
     assert spy.get.call_count <= 31
     assert not spy.put.called
 
 
-def test_a_failure_that_an_event_brings_before_any_check_is_the_verdict(dog):
-    dog.observe(seen(failed(), subject=JOB))
-    assert build_page(dog).headline == "crm_to_lake is failing."
+def test_a_failure_that_an_event_brings_before_any_check_is_the_verdict(context):
+    context.observe(seen(failed(), subject=JOB))
+    assert build_page(context).headline == "crm_to_lake is failing."
 
 
-def test_a_table_whose_values_the_sweep_found_altered_is_no_longer_called_whole(dog):
-    proved(dog)
-    dog.observe(seen(finding(kind=Kind.VALUES_ALTERED)))
-    assert [table.still_whole for table in build_page(dog).jobs[0].tables] == [False, True]
+def test_a_table_whose_values_the_sweep_found_altered_is_no_longer_called_whole(context):
+    proved(context)
+    context.observe(seen(finding(kind=Kind.VALUES_ALTERED)))
+    assert [table.still_whole for table in build_page(context).jobs[0].tables] == [False, True]

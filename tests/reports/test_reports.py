@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from rich.console import Console
 
 from checks.findings import Unreadable
-from copywatch.passes.result import Checked, Delivery, Result
+from copywatch.base.result import Checked, Delivery, Result
 from copywatch.reports.json import as_json
 from copywatch.reports.junit import as_junit
 from copywatch.reports.text import print_result

@@ -1,15 +1,88 @@
-from functools import partial
+from datetime import UTC, datetime
 
 import pytest
 
-from tests.support.run_history import Project
+from copywatch.config.model import Config
+from copywatch.context import open_context
+from copywatch.runs.polling import poll_sources, probe_sources
+from tests.support.fabric_server import FabricServer
+from tests.support.kql_servers import EventhouseServer, LogAnalyticsServer
+
+
+class Poller:
+    """Polls as the timer does: from stored state alone, at `now` unless another time is given."""
+
+    now = datetime(2025, 3, 10, 12, tzinfo=UTC)
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.jobs = [{"name": "crm"}]
+
+    def watchdog(self, sources, at=None):
+        settings = {"connections": {}, "runs": sources, "jobs": self.jobs}
+        return open_context(Config.model_validate(settings, context={"folder": self.folder}), at or self.now)
+
+    def __call__(self, source, at=None, commit=True):
+        with self.watchdog([source], at) as context:
+            [result] = poll_sources(context)
+            if commit:
+                result.commit()
+        return result
+
+    def runs(self, source, at=None):
+        result = self(source, at)
+        assert result.error is None
+        return list(result.runs)
+
+    def probe(self, source):
+        with self.watchdog([source]) as context:
+            [result] = probe_sources(context)
+        return result
 
 
 @pytest.fixture
-def make_project(tmp_path, webhook):
-    return partial(Project, tmp_path, webhook)
+def poll(tmp_path):
+    return Poller(tmp_path)
 
 
 @pytest.fixture
-def project(make_project):
-    return make_project()
+def waits(monkeypatch):
+    """The seconds that a client would have slept."""
+    slept = []
+    monkeypatch.setattr("time.sleep", slept.append)
+    return slept
+
+
+@pytest.fixture
+def tokens(monkeypatch):
+    """Each token is new. Holds the scopes that were asked for."""
+    from azure.core.credentials import AccessToken
+
+    scopes = []
+
+    class Counting:
+        def get_token(self, scope):
+            scopes.append(scope)
+            return AccessToken(f"token-{len(scopes)}", 2**32)
+
+    monkeypatch.setattr("copywatch.azure.credentials.credential", Counting)
+    return scopes
+
+
+@pytest.fixture
+def fabric():
+    with FabricServer() as server:
+        yield server
+
+
+@pytest.fixture
+def logs(tmp_path, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+    with LogAnalyticsServer(tmp_path / "ca.pem") as server:
+        yield server
+
+
+@pytest.fixture
+def eventhouse():
+    with EventhouseServer() as server:
+        yield server

@@ -9,13 +9,13 @@ import azure.functions as func
 import pytest
 
 import function_app
+from copywatch.context import open_context
 from copywatch.page.view import build_page
-from copywatch.passes.check import run_check
-from copywatch.passes.watchdog import open_watchdog
-from copywatch.service.context import current_config
 from copywatch.service.health import examine
 from copywatch.service.tick import tick
+from copywatch.service.wiring import current_config
 from copywatch.state.mutes import Mute, MuteBook
+from copywatch.watch.check import run_check
 from tests.support.needs import ROOT
 from tests.support.servers import free_ports
 from tests.support.site import MINUTE
@@ -135,7 +135,9 @@ def test_importing_the_app_loads_no_driver():
 def test_the_page_knows_when_jobs_without_tables_were_checked(site, runs, by):
     site.ran("r1", ago=600 * MINUTE)
     site.configure(jobs=[{"name": "crm"}], runs=runs)
-    with open_watchdog(site.config, site.now) as dog:
-        tick(replace(site.service, store=dog.store)) if by == "timer" else run_check(site.config, site.now)
-        fresh, later = (build_page(replace(dog, now=site.now + m * MINUTE)) for m in (1, 180))
+    with open_context(site.config, site.now) as context:
+        tick(replace(site.service, store=context.store)) if by == "timer" else run_check(
+            site.config, site.now
+        )
+        fresh, later = (build_page(replace(context, now=site.now + m * MINUTE)) for m in (1, 180))
     assert (fresh.checked_at, fresh.silent, later.silent) == (site.now, False, True)

@@ -11,8 +11,8 @@ from tests.support.needs import ROOT
 UNDER_A_CAP = """
 import resource, sys
 from pathlib import Path
-from copywatch.errors import UsageError
-from copywatch.events.parsing import events_in
+from copywatch.base.errors import UsageError
+from copywatch.runs.event_parsing import events_in
 from copywatch.exports.folders import read_exports
 from copywatch.runs.file import read_runs
 

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import psycopg
 
-from copywatch.service.context import open_service
 from copywatch.service.tick import tick
+from copywatch.service.wiring import open_service
 from tests.support.instances import Fleet, together, until
 from tests.support.servers import PostgresServer
 from tests.support.worker import Worker

@@ -8,18 +8,20 @@ import pytest
 
 from checks.findings import Unreadable
 from checks.rows import inspection
-from copywatch.passes.accept import accept_table
-from copywatch.passes.check import run_check
-from copywatch.passes.table_steps import Depth, TableCheck, steps_at
-from copywatch.passes.tables import run_steps
-from copywatch.readers.pool import ReaderPool
+from copywatch.actions.accept import accept_table
+from copywatch.engines.pool import ReaderPool
 from copywatch.state.tables import TableBook, table_key
+from copywatch.watch.check import run_check
+from copywatch.watch.runner import run_steps
+from copywatch.watch.steps import Depth, TableCheck, steps_at
 from tests.support.site import MINUTE
 
 
 def check(site, depth=Depth.FULL, *, then=None, clock=timedelta()):
     """Runs `then` once every step has read. The pass's time is `clock` off the site's, as under --now."""
-    dog = replace(site.service.dog(), readers=ReaderPool(site.config.connections), now=site.now + clock)
+    context = replace(
+        site.service.context(), readers=ReaderPool(site.config.connections), now=site.now + clock
+    )
     [job] = site.config.jobs
     steps = steps_at(depth)
     name, last = steps.popitem()
@@ -30,12 +32,12 @@ def check(site, depth=Depth.FULL, *, then=None, clock=timedelta()):
             then()
         return verdict
 
-    outcome = run_steps(TableCheck(dog, job, job.tables[0], depth), steps | {name: delayed})
+    outcome = run_steps(TableCheck(context, job, job.tables[0], depth), steps | {name: delayed})
     return [finding.kind for finding in outcome.findings]
 
 
 def alerts(site):
-    return [alert.reason for alert in site.service.dog().incidents.pending("webhook")]
+    return [alert.reason for alert in site.service.context().incidents.pending("webhook")]
 
 
 def held(site):
@@ -104,8 +106,11 @@ def test_a_light_check_does_not_bring_back_a_failure_that_a_full_one_cleared(sit
 
 
 def test_the_later_reading_counts_though_another_was_recorded_while_it_ran(site):
-    dog, [job] = replace(site.service.dog(), readers=ReaderPool(site.config.connections)), site.config.jobs
-    later = TableCheck(dog, job, job.tables[0], Depth.FULL)
+    context, [job] = (
+        replace(site.service.context(), readers=ReaderPool(site.config.connections)),
+        site.config.jobs,
+    )
+    later = TableCheck(context, job, job.tables[0], Depth.FULL)
     check(site, then=lambda: later.state)
     site.lossy.add("t0")
     run_steps(later, steps_at(Depth.FULL))
@@ -119,10 +124,13 @@ def test_a_check_as_of_an_earlier_time_is_still_recorded(site):
 
 
 def test_a_check_that_was_under_way_does_not_reopen_what_was_accepted(site):
-    dog, [job] = replace(site.service.dog(), readers=ReaderPool(site.config.connections)), site.config.jobs
+    context, [job] = (
+        replace(site.service.context(), readers=ReaderPool(site.config.connections)),
+        site.config.jobs,
+    )
     site.lossy.add("t0")
     check(site)
-    check(site, then=lambda: accept_table(dog, job, job.tables[0]))
+    check(site, then=lambda: accept_table(context, job, job.tables[0]))
     assert (held(site), alerts(site)) == ([], ["opened"])
 
 
@@ -134,7 +142,7 @@ def test_a_long_pass_does_not_reopen_an_outage_that_the_app_saw_end(site):
 
     site.dead.add("from")
     with (
-        patch("copywatch.passes.watchdog.open_store", lambda _: site.store),
+        patch("copywatch.context.open_store", lambda _: site.store),
         patch.object(site.store.inner, "close"),
     ):
         run_check(site.config, site.now, progress=meanwhile, send=site.send)

@@ -1,10 +1,10 @@
 from datetime import timedelta
 
 from copywatch.config.loading import load_config
-from copywatch.passes.watchdog import open_watchdog
+from copywatch.context import open_context
 from copywatch.runs.kql import Cursor
-from copywatch.service.pruning import prune_if_due
 from copywatch.state.records import Records
+from copywatch.watch.pruning import prune_if_due
 from tests.support.watched import numbered, without
 
 
@@ -97,7 +97,7 @@ def test_years_of_changing_tables_leave_the_state_bounded(site):
 def test_between_prunings_it_costs_one_read(site):
     site.run()
     site.store.calls.clear()
-    prune_if_due(site.service.dog())
+    prune_if_due(site.service.context())
     assert site.store.calls == {"get": 1}
 
 
@@ -108,5 +108,5 @@ def test_the_command_prunes_too(watch):
     watched.job["name"] = "renamed"
     for hours in (24, 24 * 16):
         watched.check(hours=hours)
-    with open_watchdog(load_config(watched.path)) as dog:
-        assert [incident.subject.job for incident in dog.incidents.open()] == ["renamed"]
+    with open_context(load_config(watched.path)) as context:
+        assert [incident.subject.job for incident in context.incidents.open()] == ["renamed"]

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from copywatch.passes.table_steps import Depth
-from copywatch.passes.tables import check_table
-from copywatch.readers import failures
-from copywatch.readers.pool import ReaderPool
-from copywatch.service.duties import LEASE
+from copywatch.engines import failures
+from copywatch.engines.pool import ReaderPool
+from copywatch.state.schedules import LEASE
 from copywatch.state.tables import TableBook, table_key
+from copywatch.watch.runner import check_table
+from copywatch.watch.steps import Depth
 from tests.support.site import MINUTE
 
 # The second newest row is above its own slice's highest watermark.
@@ -49,8 +49,8 @@ def test_a_two_hour_reconciliation_ends_with_what_one_sitting_would_say(make_sit
     with make_site(**DATA) as quick:
         quick.lossy.add("t0")
         job = quick.config.jobs[0]
-        dog = replace(quick.service.dog(), readers=ReaderPool(quick.config.connections))
-        check_table(dog, job, job.tables[0], Depth.FULL)
+        context = replace(quick.service.context(), readers=ReaderPool(quick.config.connections))
+        check_table(context, job, job.tables[0], Depth.FULL)
         expected = said(quick)
     site = make_site(**DATA)
     site.lossy.add("t0")

@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import pytest
 
-from copywatch.errors import StateError
+from copywatch.base.errors import StateError
 from tests.support.site import MINUTE
 
 SECOND = timedelta(seconds=1)

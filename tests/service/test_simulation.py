@@ -13,12 +13,12 @@ def test_no_incident_or_alert_is_lost_or_doubled_under_faults(tmp_path):
 
 
 def test_the_simulation_notices_an_alert_that_is_marked_before_it_is_sent(tmp_path):
-    def hasty(dog, name, waiting, send):
+    def hasty(context, name, waiting, send):
         def marked_first(url, body):
-            outbox._mark(dog, name, dog.incidents.pending(name))
+            outbox._mark(context, name, context.incidents.pending(name))
             return send(url, body)
 
-        return careful(dog, name, waiting, marked_first)
+        return careful(context, name, waiting, marked_first)
 
     careful = outbox._serve
     with (

@@ -6,14 +6,13 @@ import zlib
 from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
 from pkgutil import resolve_name
 from uuid import uuid4
 
 import pytest
 from pydantic import TypeAdapter
 
-from copywatch.errors import StateError
+from copywatch.base.errors import StateError
 from copywatch.service.health import examine
 from copywatch.service.tick import tick
 from copywatch.state.azure_tables import AzureTablesStore
@@ -21,18 +20,18 @@ from copywatch.state.records import FORMAT, Records
 from copywatch.state.sqlite import SqliteStore
 from tests.support.needs import ROOT
 
-SAMPLE = json.loads(Path(__file__).with_name("state_format_1.json").read_bytes())
+SAMPLE = json.loads((ROOT / "tests/state/state_format_1.json").read_bytes())
 SHAPES = {
     "accepted": "copywatch.state.tables:Accepted",
     "baseline": "checks.history.table_runs:Measured",
     "case": "copywatch.state.cases:Case",
-    "channel": "copywatch.alerts.turns:ChannelState",
-    "digest": "copywatch.passes.digest:DigestSent",
-    "duty": "copywatch.service.duties:Duty",
+    "channel": "copywatch.alerts.leases:ChannelState",
+    "digest": "copywatch.alerts.digest_sending:DigestSent",
+    "duty": "copywatch.state.schedules:Duty",
     "known": "checks.acceptance:Known",
     "mute": "copywatch.state.mutes:Mute",
-    "pruning": "copywatch.service.pruning:Pruning",
-    "pulse": "copywatch.service.duties:Pulse",
+    "pruning": "copywatch.watch.pruning:Pruning",
+    "pulse": "copywatch.state.schedules:Pulse",
     "resolved": "checks.incidents:Incident",
     "run_cursor": "copywatch.runs.kql:Cursor",
     "run_settled": "copywatch.runs.fabric:Settled",

@@ -7,11 +7,11 @@ from unittest.mock import patch
 import pytest
 
 from checks.findings import Unreadable
-from copywatch.errors import StateError
-from copywatch.readers import failures
-from copywatch.service.duties import LEASE
+from copywatch.base.errors import StateError
+from copywatch.engines import failures
 from copywatch.service.slots import slots
 from copywatch.service.worker import give_up, work
+from copywatch.state.schedules import LEASE
 from tests.support.run_history import Project, at, job_event
 from tests.support.site import HOST, MINUTE, START, TRIES
 
@@ -20,7 +20,7 @@ OPENED, RECOVERED = [("opened", "check_failed")], [("recovered", "check_failed")
 
 def meanwhile(site, action):
     """Runs `action` once, as the next worker has read its table and is about to record it."""
-    from copywatch.passes import tables
+    from copywatch.watch import runner as tables
 
     real = tables._record
 
@@ -38,10 +38,10 @@ def killed():
     stack = ExitStack()
 
     def die(check, *_):
-        stack.enter_context(patch.object(check.dog.store.inner, "get", side_effect=SystemExit))
+        stack.enter_context(patch.object(check.context.store.inner, "get", side_effect=SystemExit))
         raise SystemExit
 
-    stack.enter_context(patch("copywatch.passes.tables._record", die))
+    stack.enter_context(patch("copywatch.watch.runner._record", die))
     stack.enter_context(pytest.raises(SystemExit))
     return stack
 
@@ -117,7 +117,7 @@ def test_a_check_that_kills_every_worker_is_poisoned(site, logged):
 def test_a_poisoned_check_stays_failed_until_it_has_been_done(site, logged):
     site.tick()
     for _ in range(TRIES):
-        with patch("copywatch.passes.tables._record", side_effect=StateError), pytest.raises(StateError):
+        with patch("copywatch.watch.runner._record", side_effect=StateError), pytest.raises(StateError):
             site.drain()
         site.now += MINUTE
     site.run(15)
@@ -260,7 +260,7 @@ def test_with_no_queue_storage_the_tick_does_the_work_and_tells(site):
 
 def test_a_failure_told_just_before_a_crash_is_not_told_again_as_a_retry(tmp_path, webhook):
     project, failure = Project(tmp_path, webhook), job_event("r1", at())
-    with patch("copywatch.passes.runs._trimmed", side_effect=SystemExit), pytest.raises(SystemExit):
+    with patch("copywatch.watch.runs._trimmed", side_effect=SystemExit), pytest.raises(SystemExit):
         project.event(at(minutes=4), failure)
     project.poll(at(minutes=5))
     project.event(at(minutes=9), job_event("r2", at(minutes=5), "Succeeded"))

@@ -5,8 +5,8 @@ import pytest
 from azure.core.exceptions import ServiceResponseError
 from azure.core.pipeline.transport import RequestsTransport
 
+from copywatch.base.errors import StateError, UsageError
 from copywatch.config.model import Config
-from copywatch.errors import StateError, UsageError
 from copywatch.state import open_store
 from copywatch.state.azure_tables import AzureTablesStore
 from copywatch.state.store import Conflict

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from copywatch.errors import StateError
+from copywatch.base.errors import StateError
 from copywatch.state.records import Records
 
 

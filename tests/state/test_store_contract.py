@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from copywatch.errors import StateError
+from copywatch.base.errors import StateError
 from copywatch.state.store import LARGEST_BODY, Conflict, Document
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from checks.findings import Finding, Kind, Severity, Unreadable, Verdict
 from checks.incidents import Observation, Scope, Subject, advance
 from copywatch.config.model import Config
-from copywatch.passes.watchdog import Watchdog
+from copywatch.context import Context
 from copywatch.state.cases import Alert
 
 START = datetime(2026, 3, 2, 7, tzinfo=UTC)
@@ -93,7 +93,7 @@ def watchdog(store, *channels, now=START, **sections):
     tables = [{"destination": "dim_customer"}]
     usual = {"connections": {}, "jobs": [{"name": JOB.job, "tables": tables}], "alerts": channels}
     config = Config.model_validate(usual | sections)
-    return Watchdog(config, store, None, now)
+    return Context(config, store, None, now)
 
 
 def dead(connection):

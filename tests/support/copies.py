@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from copywatch.config.connections import Connection
 from copywatch.config.jobs import TableRef
-from copywatch.readers.pool import ReaderPool
+from copywatch.engines.pool import ReaderPool
 
 
 def stored(memory):

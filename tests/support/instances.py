@@ -17,10 +17,10 @@ from azure.core.exceptions import HttpResponseError, ResourceExistsError
 from azure.storage.queue import BinaryBase64DecodePolicy, QueueClient
 
 from copywatch.config.loading import load_config
-from copywatch.passes.watchdog import open_watchdog
-from copywatch.service.context import open_service
+from copywatch.context import open_context
 from copywatch.service.queue import QUEUE
 from copywatch.service.tick import tick
+from copywatch.service.wiring import open_service
 from copywatch.service.worker import work
 from tests.support.needs import ROOT
 from tests.support.site import CountedStore
@@ -84,8 +84,8 @@ class Fleet(ExitStack):
 
     @property
     def incidents(self):
-        with open_watchdog(load_config(self.path)) as dog:
-            return dog.incidents.open()
+        with open_context(load_config(self.path)) as context:
+            return context.incidents.open()
 
 
 class Instance:

@@ -7,9 +7,9 @@ import yaml
 
 from copywatch.alerts.outbox import deliver
 from copywatch.config.loading import load_config
-from copywatch.passes.events import link_event
-from copywatch.passes.runs import check_runs
-from copywatch.passes.watchdog import open_watchdog
+from copywatch.context import open_context
+from copywatch.watch.events import link_event
+from copywatch.watch.runs import check_runs
 
 START = datetime(2026, 3, 2, 6, tzinfo=UTC)
 ITEM = "5f0c0000-0000-4000-8000-000000000001"
@@ -75,13 +75,13 @@ class Project:
         write_runs(self.folder / to, runs, "a")
 
     def open(self, now=START):
-        return open_watchdog(self.config, now)
+        return open_context(self.config, now)
 
     def poll(self, now, *runs):
         self.report(*runs)
-        with self.open(now) as dog:
-            result = check_runs(dog, self.config.jobs)
-            deliver(dog)
+        with self.open(now) as context:
+            result = check_runs(context, self.config.jobs)
+            deliver(context)
         return result
 
     def event(self, now, event):
@@ -89,8 +89,8 @@ class Project:
 
     @property
     def incidents(self):
-        with self.open() as dog:
-            return dog.incidents.open()
+        with self.open() as context:
+            return context.incidents.open()
 
     def cards(self):
         """Those sent since the last call, as (reason, severity, kinds)."""

@@ -13,9 +13,9 @@ from unittest.mock import patch
 
 from copywatch.alerts.outbox import deliver
 from copywatch.alerts.transport import Refusal
-from copywatch.errors import StateError
-from copywatch.passes.events import link_event
+from copywatch.base.errors import StateError
 from copywatch.service.tick import tick
+from copywatch.watch.events import link_event
 from tests.support.run_history import job_event
 from tests.support.site import MINUTE, Site
 
@@ -213,8 +213,8 @@ class Simulation:
     def _event(self):
         def link(service):
             with (
-                patch("copywatch.passes.watchdog.open_store", lambda _: service.store),
-                patch("copywatch.passes.events.deliver", partial(deliver, send=service.send)),
+                patch("copywatch.context.open_store", lambda _: service.store),
+                patch("copywatch.watch.events.deliver", partial(deliver, send=service.send)),
             ):
                 link_event(service.config, event, self.site.now)
 
@@ -254,5 +254,7 @@ class Simulation:
         assert repeated <= self.may_repeat, (
             "A card was repeated with no failure between its send and its record."
         )
-        assert not any(self.site.service.dog().incidents.pending(name) for name in self.site.config.channels)
+        assert not any(
+            self.site.service.context().incidents.pending(name) for name in self.site.config.channels
+        )
         assert all(later - at >= 5 * MINUTE for at, later in zip(self._teams, self._teams[25:], strict=False))

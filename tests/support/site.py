@@ -14,10 +14,10 @@ import yaml
 from copywatch.alerts.transport import Refusal
 from copywatch.config.connections import DuckDbConnection
 from copywatch.config.loading import load_config
-from copywatch.readers import failures
-from copywatch.readers.duckdb import DuckDbReader
-from copywatch.service.context import Service
+from copywatch.engines import failures
+from copywatch.engines.duckdb.reader import DuckDbReader
 from copywatch.service.tick import tick
+from copywatch.service.wiring import Service
 from copywatch.service.worker import give_up, work
 from copywatch.state.sqlite import SqliteStore
 
@@ -115,7 +115,7 @@ class Site(ExitStack):
         write_tables(folder / "tables.duckdb", **data)
         file = DuckDbConnection(type="duckdb", path=folder / "tables.duckdb")
         self._files = {name: self.enter_context(closing(DuckDbReader(name, file))) for name in ("from", "to")}
-        self.enter_context(patch("copywatch.readers.pool._connect", self._connect))
+        self.enter_context(patch("copywatch.engines.pool._connect", self._connect))
         self.tables = [
             {"source": f"t{n}", "destination": f"t{n}", "watermark": "changed"} for n in range(tables)
         ]
@@ -176,7 +176,7 @@ class Site(ExitStack):
 
     @property
     def incidents(self):
-        return self.service.dog().incidents.open()
+        return self.service.context().incidents.open()
 
     def cards(self):
         """Those sent since the last call, each a list of (reason, kinds)."""

@@ -78,7 +78,7 @@ def _serve():
     from azure_functions_runtime.bindings.datumdef import Datum
     from azure_functions_runtime.native_invocation import run_invocation_sync
 
-    from copywatch import credentials
+    from copywatch.azure import credentials
     from copywatch.service import context
     from tests.conftest import FixedCredential
 

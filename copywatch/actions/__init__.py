@@ -1,0 +1,1 @@
+"""What whoever is on call does to the state."""

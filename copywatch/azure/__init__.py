@@ -1,0 +1,1 @@
+"""Identity, tokens and retries for Azure's services, and the Fabric client."""

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, redaction and a pass's result."""

@@ -1,0 +1,63 @@
+"""Where a Delta connection's tables are, and how to sign in there."""
+
+import time
+from pathlib import Path
+from urllib.parse import quote
+
+from checks.findings import Unreadable
+from copywatch.azure.calls import access_token
+from copywatch.azure.entra import STORAGE_SCOPE
+from copywatch.config.connections import DeltaConnection
+from copywatch.config.jobs import TableRef
+from copywatch.engines import failures
+from copywatch.engines.sql.table import choose_table
+
+# A token may be handed out in its last five minutes, and `az login` takes a second for each.
+_TOKEN_SECONDS = 120
+
+
+class Lake:
+    def __init__(self, name: str, config: DeltaConnection) -> None:
+        self._name = name
+        self._config = config
+        self._known: list[tuple[str, str]] = []
+        self._token, self._token_until = "", 0.0
+        self.is_remote = "://" in config.path
+        if not self.is_remote and not Path(config.path).is_dir():
+            raise failures.unreachable(name, f"The folder {config.path} does not exist.")
+
+    def locations(self, ref: TableRef) -> dict[str, tuple[str, str]]:
+        """The URLs at which the table may be, likeliest first, and its schema and name there."""
+        parts = [part for part in (ref.schema_name, ref.table) if part]
+        if any(part in (".", "..") or "/" in part for part in parts):
+            return {}
+        if not self.is_remote:
+            name = self._name_on_disk(ref, parts)
+            return {Path(self._config.path, *name).resolve().as_uri(): name}
+        # A lakehouse with schemas keeps a bare name under dbo, and Spark writes names in lower case.
+        names = [(schema, parts[-1]) for schema in ([ref.schema_name] if ref.schema_name else ["", "dbo"])]
+        names += [(schema.lower(), table.lower()) for schema, table in names]
+        return {"/".join([self._config.path, *(quote(p, safe="") for p in n if p)]): n for n in names}
+
+    def storage_options(self) -> dict[str, str]:
+        options = {name: secret.get_secret_value() for name, secret in self._config.storage_options.items()}
+        if options or not self.is_remote:
+            return options
+        if time.monotonic() >= self._token_until:
+            try:
+                self._token = access_token(STORAGE_SCOPE)
+            except Unreadable as failure:
+                raise Unreadable(failure.cause, failure.advice, connection=self._name) from None
+            self._token_until = time.monotonic() + _TOKEN_SECONDS
+        on_fabric = ".fabric.microsoft.com" in self._config.path.lower()
+        return {"bearer_token": self._token, "use_fabric_endpoint": str(on_fabric).lower()}
+
+    def _name_on_disk(self, ref: TableRef, parts: list[str]) -> tuple[str, str]:
+        """Lists the lake only for a name that is not spelt as its folder, and then once."""
+        root = Path(self._config.path)
+        if root.joinpath(*parts, "_delta_log").is_dir():
+            return ref.schema_name or "", parts[-1]
+        if not self._known:
+            self._known = [("", log.parent.name) for log in root.glob("*/_delta_log")]
+            self._known += [(log.parent.parent.name, log.parent.name) for log in root.glob("*/*/_delta_log")]
+        return choose_table(ref, self._known, ["", "dbo"])

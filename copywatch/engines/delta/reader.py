@@ -1,0 +1,179 @@
+"""Delta tables, in a folder or in OneLake.
+
+deltalake reads the files, with deletion vectors and column mapping, and streams the columns that a statement
+names into DuckDB, which runs it.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from deltalake import DeltaTable, QueryBuilder
+from deltalake.exceptions import DeltaError, TableNotFoundError
+
+from checks.columns import Column
+from checks.tables import Row
+from checks.type_names import parse_type
+from copywatch.base.redaction import redact
+from copywatch.config.connections import DeltaConnection
+from copywatch.config.jobs import TableRef
+from copywatch.engines import failures
+from copywatch.engines.delta.lake import Lake
+from copywatch.engines.delta.log import last_write
+from copywatch.engines.duckdb.dialect import DuckDbDialect
+from copywatch.engines.duckdb.session import DuckDbSession
+from copywatch.engines.sql.queries import Queries
+from copywatch.engines.sql.table import SqlTable, no_such_table
+from copywatch.engines.sql.user_sql import derived_table, enclosed
+
+_DIALECT = DuckDbDialect()
+
+
+class DeltaReader:
+    def __init__(self, name: str, config: DeltaConnection) -> None:
+        self._name = name
+        self._config = config
+        self._lake = Lake(name, config)
+        self._engine = DuckDbSession(name, config.timeout)
+
+    def open(self, ref: TableRef, where: str | None) -> SqlTable:
+        where = enclosed(where, "duckdb")
+        if ref.query:
+            relation, tables = self._resolved(ref.query)
+            session = _Session(self, self._engine, tables, None)
+            with self.guarded():
+                session.register("")
+                columns = self._engine.describe(relation)
+            queries = Queries(_DIALECT, relation, where)
+            return SqlTable(engine="delta", session=session, queries=queries, columns=columns)
+        table, name = self._load(ref)
+        with self.guarded():
+            opened, columns = table.version(), _columns(table)
+
+        def untouched() -> bool:
+            with self.guarded():
+                table.update_incremental()
+                return table.version() == opened
+
+        def written() -> datetime | None:
+            with self.guarded():
+                return last_write(table)
+
+        return SqlTable(
+            engine="delta",
+            session=_Session(self, self._engine, {"cw_delta": table}, where or ""),
+            queries=Queries(_DIALECT, f"cw_delta AS {_DIALECT.quote(str(ref.table))}", where),
+            columns=columns,
+            name=name,
+            untouched=untouched,
+            last_write=written,
+        )
+
+    def close(self) -> None:
+        self._engine.close()
+
+    @contextmanager
+    def guarded(self, opening: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except (DeltaError, OSError) as error:
+            message = redact(
+                error, (secret.get_secret_value() for secret in self._config.storage_options.values())
+            )
+            if opening and self._lake.is_remote and isinstance(error, OSError):
+                raise failures.unreachable(self._name, message) from None
+            raise failures.broken_delta(message) from None
+        except BaseException as error:
+            # A panic in Rust is no Exception, its class cannot be imported, and its text may quote a value.
+            if type(error).__name__ != "PanicException":
+                raise
+            raise failures.broken_delta("The deltalake library crashed on this table.") from None
+
+    def _load(self, ref: TableRef) -> tuple[DeltaTable, tuple[str, str]]:
+        for location, name in self._lake.locations(ref).items():
+            with self.guarded(opening=True), suppress(TableNotFoundError):
+                return DeltaTable(location, storage_options=self._lake.storage_options()), name
+        raise no_such_table(ref, iter(()))
+
+    def _resolved(self, query: str) -> tuple[str, dict[str, DeltaTable]]:
+        """The query over registered names, and the table behind each."""
+        from sqlglot import exp, parse_one
+        from sqlglot.errors import SqlglotError
+
+        try:
+            tree = parse_one(str(enclosed(query, "duckdb")), dialect="duckdb")
+        except SqlglotError as error:
+            raise failures.rejected(redact(str(error).partition("\n")[0])) from None
+        tables: dict[str, DeltaTable] = {}
+        common = {cte.alias.casefold() for cte in tree.find_all(exp.CTE)}
+        for node in list(tree.find_all(exp.Table)):
+            if node.name and (node.db or node.name.casefold() not in common):
+                name = f"cw_delta{len(tables)}"
+                tables[name], _ = self._load(
+                    TableRef.model_validate({"schema": node.db or None, "table": node.name})
+                )
+                node.set("alias", exp.TableAlias(this=exp.to_identifier(node.alias_or_name, quoted=True)))
+                node.set("this", exp.to_identifier(name))
+                node.set("db", None)
+        return derived_table(tree.sql("duckdb"), "duckdb"), tables
+
+
+@dataclass
+class _Session:
+    reader: DeltaReader
+    engine: DuckDbSession
+    tables: dict[str, DeltaTable]
+    where: str | None  # None for a query, which may use any column.
+
+    def fetch(self, sql: str) -> list[Row]:
+        with self.reader.guarded():
+            self.register(sql)
+            return self.engine.fetch(sql)
+
+    def stream(self, sql: str) -> Iterator[Row]:
+        with self.reader.guarded():
+            self.register(sql)
+            yield from self.engine.stream(sql)
+
+    def register(self, sql: str) -> None:
+        for name, table in self.tables.items():
+            names = [column.name for column in _columns(table)]
+            used = [column for column in names if self._uses(sql, column)] or names[:1]
+            with self.engine.guarded():
+                table.update_incremental()
+                self.engine.db.register(name, _Scan(table, used))
+
+    def _uses(self, sql: str, column: str) -> bool:
+        return (
+            self.where is None or _DIALECT.quote(column) in sql or column.casefold() in self.where.casefold()
+        )
+
+
+class _Scan:
+    """An Arrow stream that starts anew each time DuckDB asks for it."""
+
+    def __init__(self, table: DeltaTable, columns: list[str]) -> None:
+        self._tables = QueryBuilder().register("t", table)
+        self._select = f"SELECT {', '.join(map(_DIALECT.quote, columns))} FROM t"
+        self._schema = self._tables.execute(f"{self._select} LIMIT 0").schema
+
+    def __arrow_c_schema__(self) -> object:
+        return self._schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._tables.execute(self._select).__arrow_c_stream__()
+
+
+def _columns(table: DeltaTable) -> list[Column]:
+    fields: list[dict[str, Any]] = json.loads(table.schema().to_json())["fields"]
+    return [
+        Column(
+            field["name"],
+            parse_type("delta", field["type"] if isinstance(field["type"], str) else field["type"]["type"]),
+            field["nullable"],
+        )
+        for field in fields
+    ]

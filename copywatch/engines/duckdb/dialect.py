@@ -1,0 +1,83 @@
+"""DuckDB's SQL. Delta tables are queried in it too."""
+
+import json
+from collections.abc import Collection, Sequence
+
+from checks.columns import FIRST_TICK, LAST_TICK, Family
+from checks.findings import Key
+from checks.tables import Field, Form, Value
+from copywatch.engines.sql.dialect import Dialect
+
+
+class DuckDbDialect(Dialect):
+    most_ranges = 8  # It has no index to seek with, only blocks to skip.
+
+    def divide(self, dividend: str, divisor: int) -> str:
+        return f"({dividend} // {divisor})"
+
+    def xor(self, left: str, right: str) -> str:
+        return f"xor({left}, {right})"
+
+    def text_hash(self, text: str) -> str:
+        return f"CAST('0x' || substr(md5({text}), 1, 14) AS BIGINT)"
+
+    def among(self, number: str, numbers: Collection[int]) -> str:
+        return f"{number} IN (SELECT {self._unnested(list(numbers), 'BIGINT')})"
+
+    def has_key(self, key: Sequence[Field], keys: Sequence[Key]) -> str:
+        lists = (
+            self._unnested(values, "BIGINT" if field.form.is_integer else "VARCHAR")
+            for field, values in zip(key, zip(*keys, strict=True), strict=True)
+        )
+        return f"({', '.join(map(self.value, key))}) IN (SELECT {', '.join(lists)})"
+
+    def spell(self, field: Field, sql: str) -> str:
+        text = self.as_text(sql)
+        match field.form:
+            case Form.INTEGER:
+                return self._integer(field.column.type.family, sql)
+            case Form.INSTANT:
+                return self._ticks(field, sql)
+            case Form.TIME:
+                return f"(epoch_us(DATE '1970-01-01' + CAST({sql} AS TIME)) * 10)"
+            case Form.MILLIONTHS:
+                wide = "DOUBLE" if field.column.type.family is Family.FLOAT else "DECIMAL(38, 18)"
+                return f"CAST(round(CAST({sql} AS {wide}) * 1000000) AS BIGINT)"
+            case Form.FLOAT:
+                double = f"CAST({f'CAST({sql} AS REAL)' if field.single else sql} AS DOUBLE)"
+                bits = f"CAST(CAST({double} AS BIT) AS BIGINT)"
+                return f"CASE WHEN isnan({double}) THEN -1 WHEN {double} = 0 THEN 0 ELSE {bits} END"
+            case Form.NUMBER:
+                return self._number(field.column.type.family, sql)
+            case Form.GUID:
+                return f"lower(rtrim({text}))"
+            case Form.BINARY:
+                return f"lower(hex({sql}))"
+        return f"rtrim({text}, ' ')" if field.trimmed else text
+
+    def _unnested(self, values: Sequence[Value], kind: str) -> str:
+        # One JSON literal parses far faster than a long list of literals.
+        return f"unnest(from_json({self.string(json.dumps(values))}, '[\"{kind}\"]'))"
+
+    def _number(self, family: Family, sql: str) -> str:
+        trimmed = self.shortest_number(f"rtrim({self.as_text(sql)}, ' ')")
+        return f"CASE WHEN {sql} = 0 THEN '0' ELSE {trimmed} END" if family is Family.FLOAT else trimmed
+
+    def _integer(self, family: Family, sql: str) -> str:
+        if family is Family.BINARY:
+            return f"CAST('0x' || hex({sql}) AS BIGINT)"
+        return self.integer_in(sql) if family is Family.TEXT else f"CAST({sql} AS BIGINT)"
+
+    def _ticks(self, field: Field, sql: str) -> str:
+        kind = field.column.type
+        if kind.family is Family.TIMESTAMP and kind.unit == 1:
+            ticks = f"((epoch_ns({sql}) - (epoch_ns({sql}) % 100 + 100) % 100) // 100)"
+            return f"CASE WHEN isfinite({sql}) THEN {ticks} {self._infinities(sql)} END"
+        sql = f"CAST({sql} AS {'TIMESTAMPTZ' if kind.zoned or kind.family is Family.TEXT else 'TIMESTAMP'})"
+        if field.zone:
+            sql = f"timezone({self.string(field.zone)}, {sql})"
+        clamped = f"least(greatest(epoch_us({sql}), {FIRST_TICK // 10}), {LAST_TICK // 10}) * 10"
+        return f"CASE WHEN isfinite({sql}) THEN {clamped} {self._infinities(sql)} END"
+
+    def _infinities(self, sql: str) -> str:
+        return f"WHEN {sql} = 'infinity' THEN {LAST_TICK} WHEN {sql} = '-infinity' THEN {FIRST_TICK}"

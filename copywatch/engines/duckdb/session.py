@@ -1,0 +1,81 @@
+"""Runs statements in DuckDB, within a time and memory limit."""
+
+import re
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+import duckdb
+
+from checks.columns import Column
+from checks.findings import Unreadable
+from checks.tables import Row
+from checks.type_names import parse_type
+from checks.wording import duration
+from copywatch.base.redaction import redact
+from copywatch.engines import failures
+
+
+class DuckDbSession:
+    def __init__(self, connection: str, timeout: timedelta) -> None:
+        self._connection = connection
+        self._timeout = timeout
+        # The app's own folder is read-only in Azure.
+        self._spill = tempfile.TemporaryDirectory(prefix="copywatch-")
+        self.db = duckdb.connect(
+            config={
+                "memory_limit": "200MB",
+                "temp_directory": self._spill.name,
+                "autoinstall_known_extensions": False,
+                "python_enable_replacements": False,
+            }
+        )
+        self.db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+
+    def fetch(self, sql: str) -> list[Row]:
+        with self.guarded():
+            return self.db.execute(sql).fetchall()
+
+    def stream(self, sql: str) -> Iterator[Row]:
+        with self.guarded():
+            result = self.db.execute(sql)
+            try:
+                while rows := result.fetchmany(5_000):
+                    yield from rows
+            except GeneratorExit:
+                # An unfinished result blocks the connection, unless that is closed already.
+                with suppress(duckdb.ConnectionException):
+                    result.abort()
+                raise
+
+    def describe(self, relation: str) -> list[Column]:
+        described = self.fetch(f"DESCRIBE SELECT * FROM {relation}")
+        return [Column(name, parse_type("duckdb", kind), null == "YES") for name, kind, null, *_ in described]
+
+    def close(self) -> None:
+        self.db.close()
+        self._spill.cleanup()
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        alarm = threading.Timer(self._timeout.total_seconds(), self.db.interrupt)
+        alarm.daemon = True
+        alarm.start()
+        try:
+            yield
+        except duckdb.Error as error:
+            raise self._explained(error) from None
+        finally:
+            alarm.cancel()
+
+    def _explained(self, error: duckdb.Error) -> Unreadable:
+        if isinstance(error, duckdb.InterruptException):
+            return failures.timed_out(self._connection, f"it ran for over {duration(self._timeout)}.")
+        if isinstance(error, duckdb.DataError):
+            return failures.bad_value(type(error).__name__)
+        # The lines after the first quote the statement, and with it keys.
+        message = redact(str(error).partition("\n")[0])
+        in_delta = re.search(r"stream.* registered as .*?failed: (.*)", message)
+        return failures.broken_delta(in_delta[1]) if in_delta else failures.rejected(message)

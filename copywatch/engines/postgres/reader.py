@@ -1,0 +1,174 @@
+"""PostgreSQL, through psycopg."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+
+from checks.columns import Column
+from checks.findings import Unreadable
+from checks.tables import Row
+from checks.type_names import parse_type
+from copywatch.base.redaction import redact
+from copywatch.config.connections import PostgresConnection
+from copywatch.config.jobs import TableRef
+from copywatch.engines import failures
+from copywatch.engines.postgres.dialect import PostgresDialect
+from copywatch.engines.sql.queries import Queries
+from copywatch.engines.sql.table import SqlTable, choose_table, no_such_table
+from copywatch.engines.sql.user_sql import derived_table, enclosed
+
+_DIALECT = PostgresDialect()
+
+_DEFAULTS: dict[str, Any] = {"connect_timeout": 15, "application_name": "copywatch", "keepalives_idle": 30}
+
+# Sent with the login, so that no statement ever runs without them.
+_SETTINGS = {
+    "default_transaction_read_only": "on",
+    "lock_timeout": "30s",
+    "standard_conforming_strings": "on",
+    "TimeZone": "UTC",
+    "DateStyle": "ISO",
+    "extra_float_digits": "1",
+    # Enough for the finest buckets, so that the aggregate never spills to disk.
+    "work_mem": "32MB",
+    # The cost at which it compiles a query. Unoptimised, the compiled scan is no faster than none.
+    "jit_optimize_above_cost": "100000",
+}
+
+_RELATIONS = """
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+"""
+
+_CATALOGUE = f"""
+SELECT n.nspname, c.relname, current_schemas(false)::text[], c.relkind IN ('r', 'm'), c.relhassubclass,
+  pg_current_snapshot()::text,
+  (SELECT json_agg(json_build_array(a.attname, CASE t.typtype
+       WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod) WHEN 'e' THEN 'enum'
+       ELSE format_type(a.atttypid, a.atttypmod) END, NOT a.attnotnull) ORDER BY a.attnum)
+   FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+   WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
+  (SELECT json_agg(json_build_array(i.indisprimary, (
+       SELECT json_agg(a.attname ORDER BY k.place) FROM unnest(i.indkey) WITH ORDINALITY k(attnum, place)
+       JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.attnum WHERE k.place <= i.indnkeyatts)))
+   FROM pg_index i
+   WHERE i.indrelid = c.oid AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL),
+  -- A small table is cheaper to scan than to misjudge.
+  (SELECT json_object_agg(s.attname, (SELECT coalesce(max(v), 0)
+       FROM unnest(s.histogram_bounds::text::bigint[] || s.most_common_vals::text::bigint[]) v))
+   FROM pg_stats s JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = s.attname
+   WHERE s.schemaname = n.nspname AND s.tablename = c.relname AND c.reltuples >= 100000
+     AND a.atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype))
+{_RELATIONS} AND c.relname IN (%(table)s::text::name, lower(%(table)s::text)::name)
+"""
+
+
+class PostgresReader:
+    def __init__(self, name: str, config: PostgresConnection) -> None:
+        self._name = name
+        self._config = config
+        self._dsn = config.dsn.get_secret_value()
+        given = _parsed(name, self._dsn)
+        settings = _SETTINGS | {"statement_timeout": f"{config.timeout.total_seconds() * 1000:.0f}"}
+        options = " ".join([given.pop("options", ""), *(f"-c {key}={to}" for key, to in settings.items())])
+        given["client_encoding"] = "utf8"
+        try:
+            self._db = psycopg.connect(**(_DEFAULTS | given), options=options, autocommit=True)
+        except psycopg.Error as error:
+            raise failures.unreachable(name, redact(error, [self._dsn])) from None
+
+    def open(self, ref: TableRef, where: str | None) -> SqlTable:
+        where = enclosed(where, "postgres")
+        if ref.query:
+            relation = derived_table(ref.query, "postgres")
+            with self._guarded():
+                described = self._db.execute(f"SELECT * FROM {relation} LIMIT 0".encode()).description or ()
+            columns = [Column(c.name, parse_type("postgres", c.type_display)) for c in described]
+            return self._table(relation, where, columns)
+        name, (_, stored_here, has_children, snapshot, attributes, indexes, estimates) = self._find(ref)
+        columns = [
+            Column(column, parse_type("postgres", kind), null) for column, kind, null in attributes or ()
+        ]
+        # Only a large table has estimates, or is worth seeking in. A child may lack its parent's index.
+        indexed = [key[0] for _, key in indexes or () if estimates and not has_children]
+        table = self._table(".".join(map(_DIALECT.quote, name)), where, columns, indexed)
+        table.name, table.estimates = name, estimates or {}
+        table.unique_keys = [tuple(key) for _, key in indexes or ()]
+        table.primary_key = next((tuple(key) for primary, key in indexes or () if primary), ())
+        if stored_here:
+            table.untouched = lambda: self.fetch("SELECT pg_current_snapshot()::text") == [(snapshot,)]
+        return table
+
+    def fetch(self, sql: str) -> list[Row]:
+        with self._guarded():
+            # Only the catalogue query repeats enough to be worth preparing.
+            return self._db.execute(sql.encode(), binary=True, prepare=False).fetchall()
+
+    def stream(self, sql: str) -> Iterator[Row]:
+        with self._guarded(), self._db.cursor(binary=True) as cursor:
+            yield from cursor.stream(sql.encode(), size=5_000)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _find(self, ref: TableRef) -> tuple[tuple[str, str], Row]:
+        """The catalogue's index finds a name as typed or in lower case. Any other spelling takes a scan."""
+        if found := self._described(str(ref.table)):
+            with suppress(failures.NoSuchTable):
+                name = choose_table(ref, found, next(iter(found.values()))[0])
+                return name, found[name]
+        known = self.fetch(f"SELECT n.nspname, c.relname {_RELATIONS}")
+        name = choose_table(ref, known, self.fetch("SELECT current_schemas(false)::text[]")[0][0])
+        if name not in (found := self._described(name[1])):
+            raise no_such_table(ref, iter(()))
+        return name, found[name]
+
+    def _described(self, table: str) -> dict[tuple[str, str], Row]:
+        with self._guarded():
+            return {row[:2]: row[2:] for row in self._db.execute(_CATALOGUE, {"table": table})}
+
+    def _table(
+        self, relation: str, where: str | None, columns: list[Column], indexed: Collection[str] = ()
+    ) -> SqlTable:
+        return SqlTable(
+            engine="postgres",
+            session=self,
+            queries=Queries(_DIALECT, relation, where, indexed),
+            columns=columns,
+            hash_family=f"postgres {self._db.info.parameter_status('server_encoding')}",
+        )
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            message = redact(error.diag.message_primary or error, [self._dsn])
+            if self._db.closed or self._db.broken:
+                raise failures.unreachable(self._name, message) from None
+            if isinstance(error, errors.QueryCanceled | errors.LockNotAvailable):
+                raise failures.timed_out(self._name, message) from None
+            if isinstance(error, errors.InsufficientPrivilege):
+                raise failures.denied(message) from None
+            if isinstance(error, psycopg.DataError):
+                raise failures.bad_value(type(error).__name__) from None
+            raise failures.rejected(message) from None
+
+
+def _parsed(name: str, dsn: str) -> dict[str, Any]:
+    """libpq's errors quote the part that it misread, which may be the password or its end."""
+    with suppress(psycopg.Error):
+        given = conninfo_to_dict(dsn)
+        ports = str(given.get("port", "")).replace(",", "")
+        # A bare @ or / in the password moves the rest of it into the host, or its start into the port.
+        if "@" not in str(given.get("host", ""))[1:] and (not ports or ports.isdigit()):
+            return given
+    raise Unreadable(
+        "Its `dsn` is not a PostgreSQL connection string.",
+        "Write postgresql://user:password@host:5432/database, with special characters %-encoded.",
+        connection=name,
+    )

@@ -1,0 +1,97 @@
+"""The SQL that hashes a row. The portable hash gives the same number in every engine."""
+
+from collections.abc import Sequence
+from functools import cache, reduce
+
+from checks.tables import Buckets, Field, Form
+from copywatch.engines.sql.dialect import Dialect
+
+# A field, and the SQL that stands for its column.
+Read = tuple[Field, str]
+
+_BELOW_2_TO_62 = 4_611_686_018_427_387_847
+_SUM_MODULUS = 2_147_483_629
+
+
+class PortableHash:
+    """Arithmetic in signed 64-bit integers: no step can overflow, and `%` keeps the sign everywhere."""
+
+    def __init__(self, dialect: Dialect, seed: int) -> None:
+        self._dialect = dialect
+        # With a fixed modulus, values that differ by just that much would collide on every pass.
+        self._prime = _prime_below(2**31 - 1_000 - seed % 1_000_000)
+        self._multiplier = 2**30 + (seed * 2_654_435_761 + 509_716_265) % 2**29
+        # Stands for NULL, and parts a row from its negative, which ABS would otherwise hash alike.
+        self._offset = self._multiplier * self._multiplier % self._prime // 2 + 1
+
+    def key_number(self, key: Sequence[Read]) -> str:
+        return reduce(self._joined, (self._number(field, sql) for field, sql in key))
+
+    def linear(self, key_number: str, watermark: Read | None, values: Sequence[Read]) -> str:
+        number = key_number
+        if values:
+            texts = [self._dialect.tagged(self._text(field, sql)) for field, sql in values]
+            number = self._joined(number, self._dialect.text_hash(self._dialect.concat(texts)))
+        stamp = f"COALESCE({self._dialect.value(*watermark)}, {self._offset})" if watermark else "0"
+        if not watermark or watermark[0].form is not Form.INSTANT:
+            stamp = f"{stamp} % {self._dialect.integer(_BELOW_2_TO_62)} + {self._offset}"
+        return f"ABS(({number} % {self._prime} * {self._multiplier} + {stamp}) % {self._prime})"
+
+    def mixed(self, linear: str) -> str:
+        """A sum of linear or squared hashes cancels for keys such as k+{1,5,6} and k+{2,3,7}."""
+        folded = self._dialect.xor(linear, self._dialect.divide(linear, 32_768))
+        return f"({linear} * {folded} % {_SUM_MODULUS})"
+
+    def _joined(self, left: str, right: str) -> str:
+        bound = self._dialect.integer(_BELOW_2_TO_62)
+        return f"({left} % {self._prime} * {self._multiplier} + {right} % {bound})"
+
+    def _number(self, field: Field, sql: str) -> str:
+        if field.form.is_integer:
+            return self._dialect.value(field, sql)
+        return self._dialect.text_hash(self._text(field, sql))
+
+    def _text(self, field: Field, sql: str) -> str:
+        value = self._dialect.value(field, sql)
+        return self._dialect.as_text(value) if field.form.is_integer else self._dialect.in_utf8(field, value)
+
+
+class NativeHash:
+    """The engine's own hash, each column's seeding the next."""
+
+    def __init__(self, dialect: Dialect, seed: int, width: int | None) -> None:
+        self._dialect = dialect
+        self._seed = seed % 2**31
+        self._is_wide = (width or 0) > 2**16
+
+    def key_number(self, key: Sequence[Read]) -> str:
+        number = str(self._seed)
+        for field, sql in key:
+            number = self._dialect.native_hash(field, sql, number, whole=True)
+        return number
+
+    def linear(self, key_number: str, watermark: Read | None, values: Sequence[Read]) -> str:
+        parts = [
+            f"COALESCE({self._dialect.native_hash(field, sql, str(self._seed + place))}, {place})"
+            for place, (field, sql) in enumerate([*values, *([watermark] if watermark else [])], 1)
+        ]
+        seed = reduce(self._dialect.xor, parts) if parts else str(self._seed)
+        if self._is_wide:
+            # hashint8 folds a key's halves into one, so far-apart keys of one range could collide.
+            seed = self._dialect.xor(seed, f"({key_number} >> 32)")
+        # The high half is less mixed: its sums for keys k+{1,4} and k+{2,3} agree once in 40,000 times.
+        return f"(hashint8extended({key_number}, {seed}) & {2**31 - 1})"
+
+    def mixed(self, linear: str) -> str:
+        return linear
+
+
+def hash_for(dialect: Dialect, buckets: Buckets) -> PortableHash | NativeHash:
+    if buckets.native:
+        return NativeHash(dialect, buckets.seed, buckets.width)
+    return PortableHash(dialect, buckets.seed)
+
+
+@cache
+def _prime_below(limit: int) -> int:
+    return next(n for n in range(limit | 1, 0, -2) if all(pow(base, n - 1, n) == 1 for base in (2, 3, 5, 7)))

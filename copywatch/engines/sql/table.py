@@ -1,0 +1,106 @@
+"""A `Table` over any engine that speaks SQL."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, Protocol
+
+from checks.columns import Column, find_name
+from checks.findings import Key, Unreadable
+from checks.tables import KEY, Buckets, Checksum, Condition, Measure, Row, View
+from checks.wording import suggestion
+from copywatch.config.jobs import TableRef
+from copywatch.engines.failures import NoSuchTable
+from copywatch.engines.sql.queries import Queries
+
+
+class Session(Protocol):
+    """Runs one statement at a time, read-only and under a timeout. Failures raise `Unreadable`."""
+
+    def fetch(self, sql: str) -> list[Row]: ...
+
+    def stream(self, sql: str) -> Iterator[Row]: ...
+
+
+class Reader(Protocol):
+    """One open connection."""
+
+    def open(self, ref: TableRef, where: str | None) -> "SqlTable": ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(kw_only=True)
+class SqlTable:
+    engine: Literal["postgres", "sqlserver", "delta", "duckdb"]
+    session: Session
+    queries: Queries
+    columns: Sequence[Column]
+    name: tuple[str, str] | None = None  # Schema and table, as the catalogue spells them. A query has none.
+    primary_key: tuple[str, ...] = ()
+    unique_keys: Sequence[tuple[str, ...]] = ()
+    hash_family: str | None = None
+    estimates: dict[str, int] = field(default_factory=dict)  # Integer columns' highest values, by statistics.
+    untouched: Callable[[], bool] = lambda: False
+    last_write: Callable[[], datetime | None] = lambda: None
+    statements: int = field(default=1, init=False)  # Opening took one.
+
+    def real_name(self, configured: TableRef) -> TableRef:
+        """For printed SQL: a quoted name needs the catalogue's letter case."""
+        if self.name is None:
+            return configured
+        return configured.model_copy(update={"schema_name": self.name[0] or None, "table": self.name[1]})
+
+    def measure(self, *measures: Measure, where: Sequence[Condition] = ()) -> tuple[Any, ...]:
+        return tuple(self._fetch(self.queries.measure(measures, where))[0])
+
+    def digests(
+        self, view: View, buckets: Buckets, only: Collection[int] | None = None
+    ) -> dict[int | None, Checksum]:
+        return {
+            row[0]: Checksum._make(row[1:]) for row in self._fetch(self.queries.digests(view, buckets, only))
+        }
+
+    def rows(
+        self, view: View, buckets: Buckets, only: Collection[int] | None = None, limit: int | None = None
+    ) -> Iterator[Row]:
+        self.statements += 1
+        return self.session.stream(self.queries.rows(view, buckets, only, limit))
+
+    def lookup(self, view: View, buckets: Buckets, keys: Collection[Key]) -> list[Row]:
+        wanted = [key for key in keys if None not in key]
+        size, end = self.queries.keys_per_query, KEY + len(view.key)
+        found: list[Row] = []
+        for start in range(0, len(wanted), size):
+            batch = wanted[start : start + size]
+            # Collations and padding can match more keys than were asked for.
+            exact = set(batch)
+            found += (
+                row for row in self._fetch(self.queries.lookup(view, buckets, batch)) if row[KEY:end] in exact
+            )
+        return found
+
+    def _fetch(self, sql: str) -> list[Row]:
+        self.statements += 1
+        return self.session.fetch(sql)
+
+
+def choose_table(
+    ref: TableRef, known: Collection[tuple[str, str]], default_schemas: Collection[str]
+) -> tuple[str, str]:
+    """The (schema, table) that a reference means. Letter case counts only where it tells two apart."""
+    in_schema = [(schema, table) for schema, table in known if table.casefold() == str(ref.table).casefold()]
+    schemas = [schema for schema, _ in in_schema]
+    if ref.schema_name:
+        schema = find_name(ref.schema_name, set(schemas))
+    else:
+        schema = next((name for name in default_schemas if name in schemas), None)
+    table = find_name(str(ref.table), (name for owner, name in in_schema if owner == schema))
+    if schema is None or table is None:
+        raise no_such_table(ref, (".".join(filter(None, name)) for name in known))
+    return schema, table
+
+
+def no_such_table(ref: TableRef, names: Iterator[str]) -> Unreadable:
+    advice = f"{suggestion(str(ref), names)} Check the name, and that this login may read the table."
+    return NoSuchTable(f"Table {ref} was not found.", advice.strip())

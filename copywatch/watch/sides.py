@@ -1,0 +1,64 @@
+"""A table's two sides, each opened when a check first asks for it."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from checks.findings import Unreadable
+from copywatch.config.connections import Connection
+from copywatch.config.jobs import JobConfig, TableConfig, TableRef
+from copywatch.context import Context
+from copywatch.engines.sql.table import SqlTable
+
+
+class Skipped(Exception):
+    """The connection is in its quiet hours."""
+
+
+class Sides:
+    def __init__(self, context: Context, job: JobConfig, table: TableConfig) -> None:
+        self._context = context
+        self._job = job
+        self._table = table
+        self._opened: dict[str, SqlTable | Unreadable] = {}
+        self.reached: set[str] = set()  # Connections that answered.
+
+    @property
+    def has_source(self) -> bool:
+        return bool(self._job.source and self._table.source)
+
+    @property
+    def statements(self) -> int:
+        return sum(side.statements for side in self._opened.values() if isinstance(side, SqlTable))
+
+    def source(self) -> SqlTable:
+        return self._open("source", self._job.source, self._table.source, self._table.where)
+
+    def destination(self) -> SqlTable:
+        return self._open("destination", self._job.destination, self._table.destination, None)
+
+    def _open(self, side: str, connection: str | None, ref: TableRef | None, where: str | None) -> SqlTable:
+        if connection is None or ref is None:
+            raise Unreadable(f"The config names no {side} for this table.")
+        if in_quiet_hours(self._context.config.connections[connection], self._context.now):
+            raise Skipped(f"Not checked: connection {connection} is in its quiet hours.")
+        if side not in self._opened:
+            try:
+                self._opened[side] = self._context.readers.open(connection, ref, where, side=side)
+            except Unreadable as failure:
+                self._opened[side] = failure
+        opened = self._opened[side]
+        if not isinstance(opened, Unreadable) or not opened.connection:
+            self.reached.add(connection)
+        if isinstance(opened, Unreadable):
+            raise opened
+        return opened
+
+
+def in_quiet_hours(connection: Connection, now: datetime) -> bool:
+    if not connection.quiet_hours:
+        return False
+    clock = now.astimezone(ZoneInfo(connection.timezone or "UTC")).time()
+    return any(
+        start <= clock < end if start < end else not end <= clock < start
+        for start, end in connection.quiet_hours
+    )
