@@ -1,9 +1,12 @@
 import io
 import json
+import logging
 import os
 import sys
 from contextlib import ExitStack, closing, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import partial
+from uuid import uuid4
 
 import pytest
 
@@ -125,3 +128,108 @@ def watch(engines, cli, tmp_path):
     return lambda source="duckdb", destination="duckdb": Watched(
         tmp_path, cli, engines(source), engines(destination)
     )
+
+
+@pytest.fixture
+def desk(tmp_path, cli, webhook):
+    from tests.support.desk import Desk
+
+    return Desk(tmp_path, cli, webhook)
+
+
+@pytest.fixture(params=["sqlite", "azure_tables"])
+def any_desk(request, desk):
+    if request.param == "azure_tables":
+        secret = request.getfixturevalue("azurite")
+        desk.sections["state"] = {
+            "type": request.param,
+            "connection_string": secret,
+            "table": f"t{uuid4().hex}",
+        }
+    return desk
+
+
+@pytest.fixture
+def make_project(tmp_path, webhook):
+    from tests.support.run_history import Project
+
+    return partial(Project, tmp_path, webhook)
+
+
+@pytest.fixture
+def project(make_project):
+    return make_project()
+
+
+@pytest.fixture
+def orders(watch, webhook):
+    """A faithful copy between two PostgreSQL tables, whose first check has taken the snapshot."""
+    from tests.support.watched import at
+
+    columns = {"id": "int", "changed": "timestamp", "amount": "int", "note": "text"}
+    watched = watch("postgres", "postgres")
+    rows = [(number, at(number), number, "n") for number in range(1, 21)]
+    watched.fill(rows, rows, columns, key=["id"])
+    watched.config["alerts"] = [{"type": "teams", "url": webhook.url}]
+    assert watched.check().counts == {}
+    return watched
+
+
+@pytest.fixture
+def make_site(tmp_path_factory):
+    from tests.support.site import Site
+
+    with ExitStack() as stack:
+        yield lambda *tables, **data: stack.enter_context(
+            Site(tmp_path_factory.mktemp("site"), *tables, **data)
+        )
+
+
+@pytest.fixture
+def site(make_site):
+    return make_site()
+
+
+@pytest.fixture
+def logged(caplog):
+    """Call it with an event's name for the JSON of those logged since the last call."""
+    caplog.set_level(logging.INFO, "copywatch")
+
+    def events(name):
+        lines = [record.getMessage().partition(" ") for record in caplog.records]
+        caplog.clear()
+        return [json.loads(fields) for event, _, fields in lines if event == f"copywatch.{name}"]
+
+    return events
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that a client would have slept."""
+    slept = []
+    monkeypatch.setattr("time.sleep", slept.append)
+    return slept
+
+
+@pytest.fixture
+def tokens(monkeypatch):
+    """Each token is new. Holds the scopes that were asked for."""
+    from azure.core.credentials import AccessToken
+
+    scopes = []
+
+    class Counting:
+        def get_token(self, scope):
+            scopes.append(scope)
+            return AccessToken(f"token-{len(scopes)}", 2**32)
+
+    monkeypatch.setattr("copywatch.azure.credentials.credential", Counting)
+    return scopes
+
+
+@pytest.fixture
+def fabric():
+    from tests.support.fabric_server import FabricServer
+
+    with FabricServer() as server:
+        yield server

@@ -5,7 +5,6 @@ import pytest
 from copywatch.config.model import Config
 from copywatch.context import open_context
 from copywatch.runs.polling import poll_sources, probe_sources
-from tests.support.fabric_server import FabricServer
 from tests.support.kql_servers import EventhouseServer, LogAnalyticsServer
 
 
@@ -43,36 +42,6 @@ class Poller:
 @pytest.fixture
 def poll(tmp_path):
     return Poller(tmp_path)
-
-
-@pytest.fixture
-def waits(monkeypatch):
-    """The seconds that a client would have slept."""
-    slept = []
-    monkeypatch.setattr("time.sleep", slept.append)
-    return slept
-
-
-@pytest.fixture
-def tokens(monkeypatch):
-    """Each token is new. Holds the scopes that were asked for."""
-    from azure.core.credentials import AccessToken
-
-    scopes = []
-
-    class Counting:
-        def get_token(self, scope):
-            scopes.append(scope)
-            return AccessToken(f"token-{len(scopes)}", 2**32)
-
-    monkeypatch.setattr("copywatch.azure.credentials.credential", Counting)
-    return scopes
-
-
-@pytest.fixture
-def fabric():
-    with FabricServer() as server:
-        yield server
 
 
 @pytest.fixture

@@ -1,20 +1,5 @@
 import pytest
 
-from tests.support.watched import at
-
-ORDERS = {"id": "int", "changed": "timestamp", "amount": "int", "note": "text"}
-
-
-@pytest.fixture
-def orders(watch, webhook):
-    """A faithful copy between two PostgreSQL tables, whose first check has taken the snapshot."""
-    watched = watch("postgres", "postgres")
-    rows = [(number, at(number), number, "n") for number in range(1, 21)]
-    watched.fill(rows, rows, ORDERS, key=["id"])
-    watched.config["alerts"] = [{"type": "teams", "url": webhook.url}]
-    assert watched.check().counts == {}
-    return watched
-
 
 @pytest.fixture
 def light():

@@ -1,8 +1,6 @@
 import json
 from datetime import timedelta
-from uuid import uuid4
 
-import pytest
 import yaml
 
 from copywatch.alerts.outbox import deliver
@@ -75,20 +73,3 @@ class Desk:
 
     def told(self, *observations):
         return [reason for reasons in self.heard(*observations).values() for reason in reasons]
-
-
-@pytest.fixture
-def desk(tmp_path, cli, webhook):
-    return Desk(tmp_path, cli, webhook)
-
-
-@pytest.fixture(params=["sqlite", "azure_tables"])
-def any_desk(request, desk):
-    if request.param == "azure_tables":
-        secret = request.getfixturevalue("azurite")
-        desk.sections["state"] = {
-            "type": request.param,
-            "connection_string": secret,
-            "table": f"t{uuid4().hex}",
-        }
-    return desk
