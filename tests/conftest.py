@@ -10,6 +10,7 @@ from uuid import uuid4
 
 import pytest
 
+from copywatch.azure.calls import forget_tokens
 from tests.support.engines import ENGINES, Delta, DuckDb, Postgres
 from tests.support.needs import ROOT
 from tests.support.servers import Azurite, PostgresServer
@@ -27,6 +28,7 @@ class FixedCredential:
 def _away_from_azure(monkeypatch):
     """No test meets a real identity, or the settings of whoever runs it."""
     monkeypatch.setattr("copywatch.azure.credentials.credential", FixedCredential)
+    forget_tokens()
     for name in list(os.environ):
         if name.upper().startswith(("WEBSITE_", "COPYWATCH_", "AZUREWEBJOBSSTORAGE")):
             monkeypatch.delenv(name)

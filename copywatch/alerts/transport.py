@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Protocol
 
-_TIMEOUT = (5, 15)  # Seconds to connect, and to answer.
+from copywatch.azure.calls import seconds_to_wait
+
+_CONNECT_SECONDS = 5
 _LOGGERS = ("connection", "connectionpool", "poolmanager", "response", "util.retry")
 
 _posting = ContextVar("posting", default=False)
@@ -25,7 +27,7 @@ class Sender(Protocol):
         """Try once. None means accepted."""
 
 
-def post(url: str, body: bytes) -> Refusal | None:
+def post(url: str, body: bytes, answer_seconds: float = 15) -> Refusal | None:
     import requests
 
     for name in _LOGGERS:
@@ -37,11 +39,11 @@ def post(url: str, body: bytes) -> Refusal | None:
             url,
             data=body,
             headers={"Content-Type": "application/json"},
-            timeout=_TIMEOUT,
+            timeout=(_CONNECT_SECONDS, answer_seconds),
             allow_redirects=False,  # A followed redirect turns into a GET, whose 200 would pass for success.
             stream=True,
         ) as reply:
-            return _refusal(reply.status_code, reply.headers.get("Retry-After", "0"))
+            return _refusal(reply.status_code, reply.headers.get("Retry-After"))
     except requests.Timeout:
         return Refusal("The webhook did not answer in time.")
     except requests.exceptions.SSLError:
@@ -59,10 +61,7 @@ def _unless_posting(_: logging.LogRecord) -> bool:
     return not _posting.get()
 
 
-def _refusal(status: int, retry_after: str) -> Refusal | None:
-    from urllib3.exceptions import InvalidHeader
-    from urllib3.util import Retry
-
+def _refusal(status: int, retry_after: str | None) -> Refusal | None:
     if 200 <= status < 300:
         return None
     error = f"The webhook answered HTTP {status}."
@@ -70,7 +69,4 @@ def _refusal(status: int, retry_after: str) -> Refusal | None:
         error += " Redirects are not followed: put the final URL in `alerts`."
     elif status < 500 and status not in (408, 429):
         error += " Check that its URL is whole and current, and that the workflow is turned on."
-    try:
-        return Refusal(error, timedelta(seconds=Retry().parse_retry_after(retry_after)))
-    except (InvalidHeader, OverflowError, ValueError):
-        return Refusal(error)
+    return Refusal(error, timedelta(seconds=seconds_to_wait(retry_after, default=0)))

@@ -1,8 +1,9 @@
 """What calls to Fabric, Kusto and Log Analytics share: a token, and bounded patience with refusals."""
 
+import logging
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from checks.findings import Unreadable
 from copywatch.azure import credentials
@@ -11,8 +12,13 @@ from copywatch.base.redaction import redact
 _ATTEMPTS = 4
 _LONGEST_WAIT = 90  # Seconds for one call in all. Past that, the next poll is the better retry.
 _BUSY = (429, 500, 502, 503, 504)
+# A token may be handed out in its last five minutes, and `az login` takes a second for each.
+_TOKEN_SECONDS = 120
 
 T = TypeVar("T")
+
+_tokens: dict[str, tuple[str, float]] = {}  # By scope, each with the time until which it is used.
+logging.getLogger("stamina").addHandler(logging.NullHandler())  # Or each retry prints a line to stderr.
 
 
 class Refused(Unreadable):
@@ -26,34 +32,67 @@ class Refused(Unreadable):
         self.retry_after = retry_after
 
 
-def access_token(scope: str) -> str:
-    try:
-        return credentials.credential().get_token(scope).token
-    except Exception as error:  # Each credential in the chain has its own errors.
-        raise Unreadable(
-            f"No Entra token could be had: {redact(error)}",
-            "Sign in with `az login`. In Azure, set AZURE_CLIENT_ID to the app's managed identity.",
-        ) from error
-
-
-def with_retries(call: Callable[[], T], forget_token: Callable[[], None] = lambda: None) -> T:
-    """Wait as long as a busy service asks, within bounds, and answer one 401 with a new token."""
-    attempt, waited, renewed = 0, 0.0, False
-    while True:
-        attempt += 1
+def access_token(scope: str, *, renew: bool = False) -> str:
+    token, until = _tokens.get(scope, ("", 0.0))
+    if renew or time.monotonic() >= until:
         try:
-            return call()
+            token = credentials.credential().get_token(scope).token
+        except Exception as error:  # Each credential in the chain has its own errors.
+            raise Unreadable(
+                f"No Entra token could be had: {redact(error)}",
+                "Sign in with `az login`. In Azure, set AZURE_CLIENT_ID to the app's managed identity.",
+            ) from error
+        _tokens[scope] = token, time.monotonic() + _TOKEN_SECONDS
+    return token
+
+
+def forget_tokens() -> None:
+    _tokens.clear()
+
+
+def bearer(token: str) -> Callable[[Any], Any]:
+    """For `auth` in requests, which would let ~/.netrc replace a plain header."""
+
+    def authorize(request: Any) -> Any:
+        request.headers["Authorization"] = f"Bearer {token}"
+        return request
+
+    return authorize
+
+
+def with_token(scope: str, call: Callable[[str], T]) -> T:
+    """Wait as long as a busy service asks, within bounds, and answer one 401 with a new token."""
+    import stamina
+
+    waits: list[float] = []
+    renewed = False
+
+    def wait(error: BaseException) -> float | bool:
+        if not isinstance(error, Refused) or error.status not in _BUSY:
+            return False
+        waits.append(seconds_to_wait(error.retry_after, default=2 ** len(waits)))
+        return sum(waits) <= _LONGEST_WAIT and waits[-1]
+
+    # stamina's own timeout would count the time that a slow query takes, too.
+    @stamina.retry(on=wait, attempts=_ATTEMPTS, timeout=None)
+    def attempt() -> T:
+        nonlocal renewed
+        try:
+            return call(access_token(scope))
         except Refused as refusal:
-            if refusal.status == 401 and not renewed:
-                renewed = True
-                forget_token()
-                continue
-            wait = seconds_to_wait(refusal.retry_after, default=2 ** (attempt - 1))
-            waited += wait
-            if refusal.status not in _BUSY or attempt >= _ATTEMPTS or waited > _LONGEST_WAIT:
+            if refusal.status != 401 or renewed:
                 raise
-            time.sleep(wait)
+        renewed = True
+        return call(access_token(scope, renew=True))
+
+    return attempt()
 
 
 def seconds_to_wait(retry_after: str | None, default: float) -> float:
-    return float(retry_after) if retry_after and retry_after.strip().isdecimal() else default
+    from urllib3.exceptions import InvalidHeader
+    from urllib3.util import Retry
+
+    try:
+        return float(Retry().parse_retry_after(retry_after or ""))
+    except (InvalidHeader, OverflowError, ValueError):
+        return float(default)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote, urlsplit
 
 from checks.findings import Unreadable
-from copywatch.azure.calls import Refused, access_token, seconds_to_wait, with_retries
+from copywatch.azure.calls import Refused, bearer, seconds_to_wait, with_token
 from copywatch.azure.entra import FABRIC_API_SETTING, FABRIC_SCOPE
 from copywatch.base.redaction import redact
 from copywatch.config.runs import FABRIC_ENDPOINT
@@ -35,7 +35,6 @@ class FabricApi:
 
         self._endpoint = endpoint.rstrip("/")
         self._session = requests.Session()
-        self._token: str | None = None
 
     def close(self) -> None:
         self._session.close()
@@ -104,35 +103,27 @@ class FabricApi:
         """`needs` names the access that the call takes, for its errors."""
         import requests
 
-        def attempt() -> "Response":
-            response = self._session.request(
-                method,
-                f"{self._endpoint}/{path.lstrip('/')}",
-                params=query,
-                json=body,
-                auth=self._authorize,
-                timeout=_TIMEOUT,
-                allow_redirects=False,
-            )
+        def attempt(token: str) -> "Response":
+            try:
+                response = self._session.request(
+                    method,
+                    f"{self._endpoint}/{path.lstrip('/')}",
+                    params=query,
+                    json=body,
+                    auth=bearer(token),
+                    timeout=_TIMEOUT,
+                    allow_redirects=False,
+                )
+            except requests.RequestException as error:
+                raise Unreadable(
+                    f"{urlsplit(self._endpoint).netloc} cannot be reached: {redact(error, [token])}",
+                    "Check the network and the `endpoint`.",
+                ) from error
             if response.status_code >= 300:
                 raise _refusal(response, path, needs)
             return response
 
-        try:
-            return with_retries(attempt, self._forget_token)
-        except requests.RequestException as error:
-            raise Unreadable(
-                f"{urlsplit(self._endpoint).netloc} cannot be reached: {redact(error, [self._token or ''])}",
-                "Check the network and the `endpoint`.",
-            ) from error
-
-    def _authorize(self, request: Any) -> Any:
-        self._token = self._token or access_token(FABRIC_SCOPE)
-        request.headers["Authorization"] = f"Bearer {self._token}"
-        return request
-
-    def _forget_token(self) -> None:
-        self._token = None
+        return with_token(FABRIC_SCOPE, attempt)
 
 
 def _json(response: "Response") -> Any:

@@ -1,15 +1,16 @@
 """Runs from Fabric's workspace monitoring, a KQL database with a row for each table of a Copy Job run."""
 
-from datetime import datetime, timedelta
+import json
+from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from typing import Any
 
-from azure.kusto.data import ClientRequestProperties, KustoClient, KustoConnectionStringBuilder
-from azure.kusto.data.exceptions import KustoError, KustoMultiApiError
+import requests
 
 from checks.findings import Unreadable
 from checks.runs import Run, RunStatus
-from copywatch.azure.calls import Refused, access_token, with_retries
+from copywatch.azure.calls import Refused, bearer, with_token
 from copywatch.azure.entra import KUSTO_SCOPE
 from copywatch.base.redaction import redact
 from copywatch.config.jobs import JobConfig
@@ -19,6 +20,9 @@ from copywatch.runs.kql import Answer, KqlSource, Query, Row, Window, names_a_jo
 from copywatch.runs.values import instant, never_ran, status, text
 
 _TABLE = "CopyJobActivityRunDetailsLogs"
+_PROPERTIES = json.dumps({"Options": {"servertimeout": "00:02:00"}})
+_TIMEOUT = (10, 150)
+_INFORMATION = 4  # The levels below it are warnings and errors.
 
 
 def _text(window: Window, jobs: tuple[JobConfig, ...]) -> str:
@@ -71,44 +75,54 @@ def eventhouse_source(config: EventhouseRuns) -> KqlSource:
     return KqlSource(
         f"eventhouse {config.endpoint} {config.database}",
         Query(_TABLE, _text, _runs, group_by="CopyJobRunId"),
-        lambda kql, _span: with_retries(partial(_ask, config, kql)),
+        lambda kql, _span: with_token(KUSTO_SCOPE, partial(_ask, config, kql)),
     )
 
 
-def _ask(config: EventhouseRuns, kql: str) -> Answer:
-    token = access_token(KUSTO_SCOPE)
-    address = KustoConnectionStringBuilder.with_token_provider(config.endpoint.rstrip("/"), lambda: token)
-    options: Any = ClientRequestProperties()  # type: ignore[no-untyped-call]
-    options.set_option(options.request_timeout_option_name, timedelta(minutes=2))
-    replies: list[Any] = []
+def _ask(config: EventhouseRuns, kql: str, token: str) -> Answer:
+    """Not through the Kusto SDK, which drops the frame that says whether a reply is whole."""
     try:
-        with KustoClient(address) as client:
-            # The client drops the last frame of a reply, which is the one that says whether it is whole.
-            client._session.hooks["response"].append(lambda reply, **_: replies.append(reply))
-            result = client.execute_query(config.database, kql, options)
-    except KustoMultiApiError as error:  # A 200 whose rows end in an error.
-        return Answer([], _incomplete(replies[-1]) or str(error))
-    except KustoError as error:
-        if replies:
-            raise _refusal(replies[-1], config) from error
+        response = requests.post(
+            f"{config.endpoint.rstrip('/')}/v2/rest/query",
+            json={"db": config.database, "csl": kql, "properties": _PROPERTIES},
+            headers={"Accept": "application/json", "Content-Type": "application/json; charset=utf-8"},
+            auth=bearer(token),
+            timeout=_TIMEOUT,
+            allow_redirects=False,
+        )
+    except requests.RequestException as error:
         raise Unreadable(
-            f"The Eventhouse cannot be reached: {redact(error.__cause__ or error, [token])}",
+            f"The Eventhouse cannot be reached: {redact(error, [token])}",
             "Check the network, that the capacity is not paused, and that `endpoint` is the query URI.",
         ) from error
-    if reason := _incomplete(replies[-1]) or " ".join(result.get_exceptions()):
-        return Answer([], reason)
-    return Answer([row.to_dict() for row in result.primary_results[0]])
+    if response.status_code == 200:
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):  # Not Kusto's.
+            return _answer(response.json())
+    raise _refusal(response, config)
 
 
-def _incomplete(reply: Any) -> str | None:
-    last = reply.json()[-1]
-    if last.get("FrameType") == "DataSetCompletion" and not (last["HasErrors"] or last.get("Cancelled")):
-        return None
-    reasons = (dig(each, "error", "@message") for each in last.get("OneApiErrors") or ())
-    return " ".join(filter(None, reasons)) or "the query did not finish."
+def _answer(frames: list[Any]) -> Answer:
+    last = frames[-1]
+    failed = [row for frame in frames for row in frame.get("Rows", ()) if isinstance(row, dict)]
+    if failed or last.get("FrameType") != "DataSetCompletion" or last["HasErrors"] or last.get("Cancelled"):
+        errors = last.get("OneApiErrors") or [each for row in failed for each in row["OneApiErrors"]]
+        reasons = filter(None, (dig(each, "error", "@message") for each in errors))
+        return Answer([], " ".join(reasons) or "the query did not finish.")
+    tables = {frame["TableKind"]: frame for frame in frames if frame["FrameType"] == "DataTable"}
+    notes = _rows(tables["QueryCompletionInformation"]) if "QueryCompletionInformation" in tables else []
+    if warnings := [note["Payload"] for note in notes if note["Level"] < _INFORMATION]:
+        return Answer([], " ".join(warnings))
+    return Answer(_rows(tables["PrimaryResult"]))
 
 
-def _refusal(response: Any, config: EventhouseRuns) -> Refused:
+def _rows(table: Any) -> list[Row]:
+    names = [column["ColumnName"] for column in table["Columns"]]
+    times = [column["ColumnName"] for column in table["Columns"] if column["ColumnType"] == "datetime"]
+    rows = (dict(zip(names, values, strict=True)) for values in table["Rows"])
+    return [row | {name: datetime.fromisoformat(row[name]) for name in times if row[name]} for row in rows]
+
+
+def _refusal(response: requests.Response, config: EventhouseRuns) -> Refused:
     error = dig(response.text, "error")
     reason = str(dig(error, "@message") or dig(error, "message") or response.reason)
     cause = f"The Eventhouse answered {response.status_code} ({reason})."

@@ -3,6 +3,7 @@
 import hashlib
 from datetime import datetime, timedelta
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from azure.core.credentials import AccessToken
@@ -11,7 +12,7 @@ from azure.monitor.query import LogsQueryClient, LogsQueryPartialResult
 
 from checks.findings import Unreadable
 from checks.runs import Run, RunStatus
-from copywatch.azure.calls import Refused, access_token, with_retries
+from copywatch.azure.calls import Refused, with_token
 from copywatch.base.redaction import redact
 from copywatch.config.jobs import JobConfig
 from copywatch.config.runs import LogAnalyticsRuns
@@ -87,22 +88,18 @@ def log_analytics_source(config: LogAnalyticsRuns) -> KqlSource:
     else:
         query = Query("FabricItemsOperations", _retry_query, _operation)
     what = hashlib.sha256(config.query.encode()).hexdigest()[:16] if config.query else query.subject
+    scope = config.endpoint.rstrip("/").removesuffix("/v1") + "/.default"  # Each cloud has its own.
     return KqlSource(
         f"log_analytics {config.workspace_id} {what}",
         query,
-        lambda kql, span: with_retries(partial(_ask, config, query.subject, kql, span)),
+        lambda kql, span: with_token(scope, partial(_ask, config, query.subject, kql, span)),
     )
 
 
-class _Credential:
-    """Turns a failed sign-in into advice."""
-
-    def get_token(self, *scopes: str, **_: Any) -> AccessToken:
-        return AccessToken(access_token(scopes[0]), 0)
-
-
-def _ask(config: LogAnalyticsRuns, subject: str, kql: str, span: tuple[datetime, datetime]) -> Answer:
-    credential: Any = _Credential()
+def _ask(
+    config: LogAnalyticsRuns, subject: str, kql: str, span: tuple[datetime, datetime], token: str
+) -> Answer:
+    credential: Any = SimpleNamespace(get_token=lambda *_, **__: AccessToken(token, 0))
     try:
         # The client's own retries would wait for as long as any Retry-After asks.
         with LogsQueryClient(

@@ -7,7 +7,7 @@ from copywatch.base.errors import StateError, UsageError
 from copywatch.base.redaction import redact
 
 _log = logging.getLogger("copywatch")
-_TALKATIVE = ("core", "data", "eventgrid", "identity", "kusto", "monitor", "storage")
+_TALKATIVE = ("core", "data", "eventgrid", "identity", "monitor", "storage")
 
 
 def emit(event: str, *, level: int = logging.INFO, **fields: object) -> None:

@@ -18,9 +18,8 @@ def url(server):
     return f"http://127.0.0.1:{server.getsockname()[1]}/hook?sig=secret"
 
 
-def test_a_silent_webhook_is_a_refusal(listener, monkeypatch):
-    monkeypatch.setattr("copywatch.alerts.transport._TIMEOUT", (5, 0.05))
-    assert post(url(listener), b"{}").error == "The webhook did not answer in time."
+def test_a_silent_webhook_is_a_refusal(listener):
+    assert post(url(listener), b"{}", answer_seconds=0.05).error == "The webhook did not answer in time."
 
 
 @pytest.mark.parametrize(

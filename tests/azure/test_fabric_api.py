@@ -1,3 +1,4 @@
+import time
 from contextlib import closing
 
 import pytest
@@ -95,3 +96,19 @@ def test_a_failed_sign_in_says_how_to_sign_in(api, monkeypatch):
 
 def test_an_id_stays_one_segment_of_the_path():
     assert api_path("items", "../a?b") == "items/..%2Fa%3Fb"
+
+
+def test_a_call_gets_one_new_token_however_it_is_refused(api, fabric, tokens, waits):
+    fabric.replies = [Reply(401), Reply(429, None, {"Retry-After": 0}), Reply(401)]
+    assert "401" in refusal(api.items, WORKSPACE).cause
+    assert [request.token for request in fabric.requests] == ["token-1", "token-2", "token-2"]
+
+
+def test_clients_share_a_token_until_it_may_be_near_its_end(api, fabric, tokens, monkeypatch):
+    with closing(FabricApi(fabric.endpoint)) as other:
+        api.items(WORKSPACE)
+        other.items(WORKSPACE)
+    later = time.monotonic() + 300
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    api.items(WORKSPACE)
+    assert [request.token for request in fabric.requests] == ["token-1", "token-1", "token-2"]

@@ -1,6 +1,5 @@
 """Where a Delta connection's tables are, and how to sign in there."""
 
-import time
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,16 +11,12 @@ from copywatch.config.jobs import TableRef
 from copywatch.engines import failures
 from copywatch.engines.sql.table import choose_table
 
-# A token may be handed out in its last five minutes, and `az login` takes a second for each.
-_TOKEN_SECONDS = 120
-
 
 class Lake:
     def __init__(self, name: str, config: DeltaConnection) -> None:
         self._name = name
         self._config = config
         self._known: list[tuple[str, str]] = []
-        self._token, self._token_until = "", 0.0
         self.is_remote = "://" in config.path
         if not self.is_remote and not Path(config.path).is_dir():
             raise failures.unreachable(name, f"The folder {config.path} does not exist.")
@@ -43,14 +38,12 @@ class Lake:
         options = {name: secret.get_secret_value() for name, secret in self._config.storage_options.items()}
         if options or not self.is_remote:
             return options
-        if time.monotonic() >= self._token_until:
-            try:
-                self._token = access_token(STORAGE_SCOPE)
-            except Unreadable as failure:
-                raise Unreadable(failure.cause, failure.advice, connection=self._name) from None
-            self._token_until = time.monotonic() + _TOKEN_SECONDS
+        try:
+            token = access_token(STORAGE_SCOPE)
+        except Unreadable as failure:
+            raise Unreadable(failure.cause, failure.advice, connection=self._name) from None
         on_fabric = ".fabric.microsoft.com" in self._config.path.lower()
-        return {"bearer_token": self._token, "use_fabric_endpoint": str(on_fabric).lower()}
+        return {"bearer_token": token, "use_fabric_endpoint": str(on_fabric).lower()}
 
     def _name_on_disk(self, ref: TableRef, parts: list[str]) -> tuple[str, str]:
         """Lists the lake only for a name that is not spelt as its folder, and then once."""

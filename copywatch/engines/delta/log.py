@@ -74,6 +74,7 @@ def last_write(table: DeltaTable) -> datetime | None:
 
 def _commits(table: DeltaTable) -> Iterator[_Commit]:
     """Newest first. `DeltaTable.history` shows no actions, and passes over commits without a commitInfo."""
+    # The public DeltaStorageHandler wraps this one, but needs pyarrow, which the app does not carry.
     files = DeltaFileSystemHandler.from_table(table._table, table._storage_options, None)
     most = MOST_LOCAL_COMMITS if table.table_uri.startswith("file:") else MOST_REMOTE_COMMITS
     for version in range(table.version(), -1, -1)[:most]:
