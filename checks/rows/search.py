@@ -12,7 +12,7 @@ from checks.rows.differences import Difference, differences, newest, surplus
 from checks.rows.survey import EMPTY, Survey
 from checks.tables import BUCKET, HASH, KEY, WATERMARK, Between, Row
 
-_MOST_WAITING_KEYS = 100_000
+MOST_WAITING_KEYS = 100_000
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ class Search:
             return Waiting()
         view = replace(source.view, where=(*source.view.where, Between(source.view.watermark, above=cut)))
         only = tops.keys() if survey.buckets.width and 2 * len(tops) < len(survey.source) else None
-        rows = [] if cut is None else list(source.table.rows(view, survey.buckets, only, _MOST_WAITING_KEYS))
-        if cut is not None and len(rows) < _MOST_WAITING_KEYS:
+        rows = [] if cut is None else list(source.table.rows(view, survey.buckets, only, MOST_WAITING_KEYS))
+        if cut is not None and len(rows) < MOST_WAITING_KEYS:
             self._explain(rows, tops)
             stamps = [row[WATERMARK] for row in rows]
             return Waiting(len(rows), min(stamps, default=None), _highest(stamps, future))
@@ -71,7 +71,7 @@ class Search:
                 count += digest.rows
                 self._subtract(bucket, digest.rows, digest.hashes, digest.offsets)
         stream = source.table.rows(view, survey.buckets, shared) if shared else iter(())
-        while rows := list(islice(stream, _MOST_WAITING_KEYS)):
+        while rows := list(islice(stream, MOST_WAITING_KEYS)):
             count += len(rows)
             self._explain(rows, tops)
         return Waiting(count, None, _highest(list(tops.values()), future))

@@ -11,7 +11,7 @@ from checks.rows.spelling import require_comparable_keys
 from checks.tables import Buckets, Checksum, Form, Measure
 
 # Enough that a differing bucket is quick to fetch, and few enough that the digests are small.
-_BUCKETS = 4_093
+BUCKETS = 4_093
 _BUCKETS_OF_A_WINDOW = 61
 _NARROWEST = 256
 _MOST_BUCKETS = 150_000
@@ -19,7 +19,7 @@ _RANGES_A_DIFFERENCE = 4  # Few will do, since a range names its lone missing ro
 _HASHES_A_DIFFERENCE = 30
 _PLACES = (3_000, 6_000, 9_000, 12_000)  # Of the keys that foretell scattered differences.
 # Up to this many rows, or one in 32, cost less to fetch than another scan.
-_CHEAP_TO_FETCH = 150_000
+CHEAP_TO_FETCH = 150_000
 _LARGEST_BUCKET = 150_000  # A bucket is compared in memory.
 
 EMPTY = Checksum(0, 0)
@@ -50,7 +50,7 @@ def total(digests: dict[int, Checksum]) -> Checksum:
 
 def first_buckets(comparison: Comparison, seed: int) -> Buckets:
     """Ranges where the key is one integer, since its index can then fetch a bucket. Otherwise a hash."""
-    hashed = Buckets(count=_BUCKETS, seed=seed, native=comparison.native)
+    hashed = Buckets(count=BUCKETS, seed=seed, native=comparison.native)
     if comparison.after is not None:
         return replace(hashed, count=_BUCKETS_OF_A_WINDOW)
     if [part.form for part in comparison.key] != [Form.INTEGER]:
@@ -58,7 +58,7 @@ def first_buckets(comparison: Comparison, seed: int) -> Buckets:
     source, destination = comparison.on_both(_landmarks)
     keys = [key for key in (*source, *destination) if key is not None] or [0]
     span = max(keys) - min(keys)
-    coarse = replace(hashed, width=max(_NARROWEST, span // _BUCKETS + 1))
+    coarse = replace(hashed, width=max(_NARROWEST, span // BUCKETS + 1))
     if comparison.part or None in (*source, *destination):
         return coarse
     # Where rows are absent all along, the two sides' n-th keys drift apart. The coarse scan would be wasted.
@@ -97,15 +97,15 @@ def finer_buckets(survey: Survey, imbalance: dict[int, int]) -> Buckets | None:
     )
     if survey.buckets.width and any(digest.rows > _LARGEST_BUCKET for digest in digests):
         # One far-off key has squeezed the rest into a range too large to hold.
-        return replace(survey.buckets, width=None, count=_BUCKETS)
+        return replace(survey.buckets, width=None, count=BUCKETS)
     shared = survey.source.keys() & survey.destination.keys()
     sizes = [survey.source[b].rows + survey.destination[b].rows for b in shared & imbalance.keys()]
-    if sum(sizes) <= max(_CHEAP_TO_FETCH, rows // 32):
+    if sum(sizes) <= max(CHEAP_TO_FETCH, rows // 32):
         return None
     # Stale rows leave counts equal, but the share of buckets that differ tells how many there are.
     by_share = -len(shared) * log(1 - len(sizes) / (len(shared) + 1))
     expected = max(by_share, sum(abs(imbalance[b]) for b in shared & imbalance.keys()))
-    evenly_spread = max(sizes) < 20 * rows / _BUCKETS
+    evenly_spread = max(sizes) < 20 * rows / BUCKETS
     ranged = bool(survey.buckets.width) and evenly_spread
     count = _finer_count(expected, _RANGES_A_DIFFERENCE if ranged else _HASHES_A_DIFFERENCE)
     if rows * expected / count > sum(sizes) / 3:
@@ -117,7 +117,7 @@ def finer_buckets(survey: Survey, imbalance: dict[int, int]) -> Buckets | None:
 
 
 def _finer_count(differences: float, buckets_each: int) -> int:
-    return int(min(max(differences * buckets_each, 4 * _BUCKETS), _MOST_BUCKETS))
+    return int(min(max(differences * buckets_each, 4 * BUCKETS), _MOST_BUCKETS))
 
 
 def _fine_ranges(buckets: Buckets, span: int, count: int) -> Buckets:

@@ -22,7 +22,7 @@ _PIPELINE = "DataPipeline"
 _ACTIVITY_LAG = timedelta(minutes=30)  # How long after a pipeline's end its activity rows may still change.
 # Each pipeline run costs a call, and Fabric allows about 200 a minute: old runs are spread over polls.
 _RECENT = timedelta(hours=6)
-_OLD_RUNS_PER_POLL = 100
+OLD_RUNS_PER_POLL = 100
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class FabricSource:
                         item.settled.add(run.run_id)
             pipeline_runs.sort(key=lambda pair: pair[1].started_at, reverse=True)
             recent = sum(run.started_at > reading.now - _RECENT for _, run in pipeline_runs)
-            for item, run in pipeline_runs[: recent + _OLD_RUNS_PER_POLL]:
+            for item, run in pipeline_runs[: recent + OLD_RUNS_PER_POLL]:
                 yield from self._with_activities(item, run, reading)
         if self._problems:
             raise self._problems[0]

@@ -16,7 +16,7 @@ from copywatch.runs.source import LOOK_BACK, PollRequest
 from copywatch.state.records import Records
 
 PAGE_ROWS = 20_000
-_PAGE = timedelta(days=5)
+PAGE_SPAN = timedelta(days=5)
 _SMALLEST_PAGE = timedelta(minutes=1)
 OVERLAP = timedelta(hours=1)  # A row can become visible some minutes after its ingestion time.
 _LATEST_ROW = timedelta(days=7)  # How far a row's own time may lie behind. Also an activity's longest life.
@@ -139,8 +139,8 @@ class KqlSource:
 
 def _pages(since: datetime, now: datetime) -> Iterator[Window]:
     while since < now:
-        yield Window(since, min(since + _PAGE, now), now)
-        since += _PAGE
+        yield Window(since, min(since + PAGE_SPAN, now), now)
+        since += PAGE_SPAN
 
 
 def time_literal(at: datetime) -> str:

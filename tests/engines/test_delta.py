@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import requests
 from azure.storage.queue import generate_account_sas
-from deltalake import write_deltalake
+from deltalake import QueryBuilder, write_deltalake
 
 from checks.findings import Unreadable
 from checks.tables import KEY, Buckets, Field, Form, Measure, View
@@ -66,14 +66,26 @@ class PanicException(BaseException):
     """As pyo3 declares it."""
 
 
-@pytest.mark.parametrize(
-    "place", ["DeltaTable", "DeltaTable.schema", "QueryBuilder", "_Scan.__arrow_c_stream__"]
-)
-def test_a_panic_in_deltalake_fails_its_table_alone(lake, read, monkeypatch, place):
-    def panic(*_, **__):
-        raise PanicException("index out of bounds")
+def panic(*_, **__):
+    raise PanicException("index out of bounds")
 
-    monkeypatch.setattr(f"copywatch.engines.delta.reader.{place}", panic)
+
+class PanicsOnRows(QueryBuilder):
+    def execute(self, sql):
+        return super().execute(sql) if sql.endswith("LIMIT 0") else panic()
+
+
+@pytest.mark.parametrize(
+    ("place", "broken"),
+    [
+        ("DeltaTable", panic),
+        ("DeltaTable.schema", panic),
+        ("QueryBuilder", panic),
+        ("QueryBuilder", PanicsOnRows),
+    ],
+)
+def test_a_panic_in_deltalake_fails_its_table_alone(lake, read, monkeypatch, place, broken):
+    monkeypatch.setattr(f"copywatch.engines.delta.reader.{place}", broken)
     with pytest.raises(Unreadable) as failure:
         read(lake).measure(COUNT)
     assert failure.value.connection is None

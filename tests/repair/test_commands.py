@@ -176,10 +176,12 @@ def test_the_keys_file_overwrites_nothing_and_is_never_left_half_written(lossy, 
     (folder / "mine.csv").write_text("mine")
     assert "already exists" in lossy.command("repair", incident, "--keys", folder / "mine.csv").stderr
 
-    def full(cell):
+    def full(file, **_):
+        file.write("id")
+        file.flush()
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("copywatch.repair.keys_file._defused", full)
+    monkeypatch.setattr(csv, "writer", full)
     assert lossy.command("repair", incident, "--keys", folder / "keys.csv").exit_code == 2
     assert [(path.name, path.read_text()) for path in folder.iterdir()] == [("mine.csv", "mine")]
 

@@ -10,7 +10,7 @@ START = datetime(2025, 3, 10, 9, tzinfo=UTC)
 
 @pytest.fixture
 def source(logs, monkeypatch):
-    monkeypatch.setattr("copywatch.runs.kql._PAGE", timedelta(days=30))
+    monkeypatch.setattr("copywatch.runs.kql.PAGE_SPAN", timedelta(days=30))
     return logs.source | {"table": "adfactivityrun"}
 
 

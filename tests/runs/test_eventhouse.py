@@ -12,7 +12,7 @@ START = datetime(2025, 3, 10, 9, tzinfo=UTC)
 
 @pytest.fixture(autouse=True)
 def _one_page(monkeypatch):
-    monkeypatch.setattr("copywatch.runs.kql._PAGE", timedelta(days=30))
+    monkeypatch.setattr("copywatch.runs.kql.PAGE_SPAN", timedelta(days=30))
 
 
 def log(eventhouse, table, status="Succeeded", **fields):
@@ -88,3 +88,37 @@ def test_throttling_is_waited_out_and_an_expired_token_is_replaced(eventhouse, p
 def test_a_refused_identity_is_told_the_role(eventhouse, poll, body):
     eventhouse.replies = [Reply(403, body)]
     assert "Contributor" in poll.probe(eventhouse.source).error.advice
+
+
+def frame(kind, rows, **columns):
+    described = [{"ColumnName": name, "ColumnType": type_} for name, type_ in columns.items()]
+    return {"FrameType": "DataTable", "TableKind": kind, "Columns": described, "Rows": rows}
+
+
+def notes(level):
+    return frame("QueryCompletionInformation", [[level, "A shard is gone"]], Level="int", Payload="string")
+
+
+EMPTY = frame("PrimaryResult", [])
+WHOLE = {"FrameType": "DataSetCompletion", "HasErrors": False, "Cancelled": False}
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ([EMPTY], "did not finish"),
+        ([EMPTY, WHOLE | {"Cancelled": True}], "did not finish"),
+        ([EMPTY, notes(2), WHOLE], "A shard is gone"),
+        ([frame("PrimaryResult", [{"OneApiErrors": [{"error": {"@message": "Cut"}}]}]), WHOLE], "Cut"),
+        (b"<html>Sign in</html>", "answered 200"),
+        ({"value": []}, "answered 200"),
+    ],
+)
+def test_a_200_that_is_not_a_whole_answer_is_unreadable(eventhouse, poll, body, said):
+    eventhouse.replies = [Reply(200, body)]
+    assert said in poll.probe(eventhouse.source).error.cause
+
+
+def test_a_note_of_information_spoils_no_answer(eventhouse, poll):
+    eventhouse.replies = [Reply(200, [EMPTY, notes(4), WHOLE])]
+    assert poll.probe(eventhouse.source).error is None

@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from checks.runs import Run, RunStatus
+from copywatch.runs.fabric import OLD_RUNS_PER_POLL
 from tests.support.fabric_server import WORKSPACE, fabric_error, fabric_time
 from tests.support.loopback import Reply
 
@@ -136,12 +137,12 @@ def test_activities_are_fetched_until_they_are_final_and_then_never_again(fabric
     assert activity_calls(fabric) == 3
 
 
-def test_old_pipeline_runs_are_spread_over_polls_newest_first(fabric, pipeline, poll, monkeypatch):
-    monkeypatch.setattr("copywatch.runs.fabric._OLD_RUNS_PER_POLL", 2)
-    for age in range(4):
-        fabric.add_run(pipeline, START - age * DAY)
-    ages = [[(START - run.started_at).days for run in poll.runs(fabric.source)] for _ in range(3)]
-    assert ages == [[0, 1, 2], [3], []]
+def test_old_pipeline_runs_are_spread_over_polls_newest_first(fabric, pipeline, poll):
+    starts = [START, *(START - DAY - age * MINUTE for age in range(OLD_RUNS_PER_POLL + 1))]
+    for start in starts:
+        fabric.add_run(pipeline, start)
+    polled = [[run.started_at for run in poll.runs(fabric.source)] for _ in range(3)]
+    assert polled == [starts[:-1], starts[-1:], []]
 
 
 def test_a_throttled_poll_keeps_what_it_read_and_the_next_reads_the_rest(fabric, pipeline, poll):

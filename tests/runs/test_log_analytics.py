@@ -11,7 +11,7 @@ MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 @pytest.fixture(autouse=True)
 def _one_page(monkeypatch):
     """Executing KQL is slow here, so only the tests of paging use pages."""
-    monkeypatch.setattr("copywatch.runs.kql._PAGE", 30 * DAY)
+    monkeypatch.setattr("copywatch.runs.kql.PAGE_SPAN", 30 * DAY)
 
 
 def test_the_retry_query_gives_retried_clean_and_failed_runs(logs, poll):
@@ -85,7 +85,7 @@ def test_a_run_that_starts_after_now_waits_for_a_later_poll(logs, poll):
 
 
 def test_pages_cover_the_look_back_and_a_full_one_is_split(logs, poll, monkeypatch):
-    monkeypatch.setattr("copywatch.runs.kql._PAGE", 12 * DAY)
+    monkeypatch.setattr("copywatch.runs.kql.PAGE_SPAN", 12 * DAY)
     monkeypatch.setattr("copywatch.runs.kql.PAGE_ROWS", 2)
     times = {poll.now - age * DAY for age in (29, 26, 20, 18, 10, 0)}
     for at in times:
@@ -119,6 +119,7 @@ def test_throttling_is_waited_out_and_an_expired_token_is_replaced(logs, poll, w
     logs.replies = [Reply(429, {}, {"Retry-After": 7}), Reply(401, {"error": {"code": "ExpiredToken"}})]
     assert len(poll.runs(logs.source)) == 1
     assert waits == [7]
+    assert tokens == [f"{logs.url}/.default"] * 2
     assert logs.requests[1].token != logs.requests[2].token
 
 

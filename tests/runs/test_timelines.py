@@ -17,7 +17,7 @@ PAGED = ("opened", "failing", ["run_failed"])
 
 @pytest.fixture
 def watch(tmp_path, webhook, monkeypatch):
-    monkeypatch.setattr("copywatch.runs.kql._PAGE", timedelta(days=30))
+    monkeypatch.setattr("copywatch.runs.kql.PAGE_SPAN", timedelta(days=30))
     return partial(Project, tmp_path, webhook, job={"item_id": None})
 
 
@@ -190,7 +190,7 @@ ORDERS = {"sink": {"datasetSettings": {"typeProperties": {"table": "orders"}}}}
 def test_older_pipeline_runs_that_arrive_late_teach_the_baseline_and_raise_nothing(
     watch, fabric, monkeypatch
 ):
-    monkeypatch.setattr("copywatch.runs.fabric._OLD_RUNS_PER_POLL", 17)
+    monkeypatch.setattr("copywatch.runs.fabric.OLD_RUNS_PER_POLL", 17)
     project, pipeline = watch(runs=[fabric.source]), fabric.add_item("crm", "DataPipeline")
 
     def copy(day, rows):

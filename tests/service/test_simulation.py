@@ -2,7 +2,7 @@ from unittest.mock import patch
 
 import pytest
 
-from copywatch.alerts import outbox
+from copywatch.state.incidents import IncidentBook
 from tests.support.simulation import Simulation
 
 
@@ -13,16 +13,15 @@ def test_no_incident_or_alert_is_lost_or_doubled_under_faults(tmp_path):
 
 
 def test_the_simulation_notices_an_alert_that_is_marked_before_it_is_sent(tmp_path):
-    def hasty(context, name, waiting, send):
-        def marked_first(url, body):
-            outbox._mark(context, name, context.incidents.pending(name))
-            return send(url, body)
+    def hasty(book, channel):
+        alerts = careful(book, channel)
+        for alert in alerts:
+            book.mark_delivered(alert.incident.subject, {alert.id}, channel)
+        return alerts
 
-        return careful(context, name, waiting, marked_first)
-
-    careful = outbox._serve
+    careful = IncidentBook.pending
     with (
-        patch.object(outbox, "_serve", hasty),
+        patch.object(IncidentBook, "pending", hasty),
         pytest.raises(AssertionError, match="never told"),
     ):
         Simulation(tmp_path, seed=1).run(faults=400)

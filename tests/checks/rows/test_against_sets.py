@@ -69,10 +69,10 @@ def test_findings_equal_a_set_difference(watch, monkeypatch, seed):
     random.seed(seed)
     # Small limits send small tables down the paths that large ones take.
     if seed % 2:
-        monkeypatch.setattr(survey, "_CHEAP_TO_FETCH", 10)
-        monkeypatch.setattr(survey, "_BUCKETS", 13)
+        monkeypatch.setattr(survey, "CHEAP_TO_FETCH", 10)
+        monkeypatch.setattr(survey, "BUCKETS", 13)
     if seed % 5 == 0:
-        monkeypatch.setattr(search, "_MOST_WAITING_KEYS", 3)
+        monkeypatch.setattr(search, "MOST_WAITING_KEYS", 3)
     copy = watch(*(rng.choices(ENGINES, k=2) if seed % 3 else ["postgres"] * 2))
     (columns, new_key), append = rng.choice(list(KEYS.values())), rng.random() < 0.3
     source, copied = random_copy(rng, new_key, append)

@@ -2,7 +2,6 @@
 
 import pytest
 
-from checks.rows import survey
 from copywatch.engines.sql.table import SqlTable
 
 ROWS = 200_000
@@ -65,8 +64,7 @@ def test_scattered_losses_are_named_from_a_finer_scan(watch, fetched):
     assert sum(fetched) < ROWS // 10
 
 
-def test_one_far_off_key_does_not_make_the_whole_table_one_bucket(watch, fetched, monkeypatch):
-    monkeypatch.setattr(survey, "_LARGEST_BUCKET", 10_000)
+def test_one_far_off_key_does_not_make_the_whole_table_one_bucket(watch, fetched):
     copy = watch()
     fill(copy, copied="n <> 17", key="CASE WHEN n = 1 THEN 9000000000000000000 ELSE n END")
 
