@@ -11,10 +11,8 @@ from copywatch.config.model import Config
 from copywatch.engines.pool import ReaderPool
 from copywatch.state import open_store
 from copywatch.state.cases import IncidentRecord, under
-from copywatch.state.incidents import IncidentBook
-from copywatch.state.mutes import MuteBook
+from copywatch.state.catalogue import State
 from copywatch.state.routing import Routing
-from copywatch.state.store import Store
 
 
 @dataclass(frozen=True)
@@ -22,35 +20,31 @@ class Context:
     """What one pass works with. It holds no state of its own: every pass starts from the store."""
 
     config: Config
-    store: Store
+    state: State
     readers: ReaderPool
     now: datetime
     clock: Callable[[], datetime] | None = None  # None where `now` was given, and so stands still.
 
-    @property
-    def incidents(self) -> IncidentBook:
-        return IncidentBook(self.store)
-
     def routing(self) -> Routing:
         """With the mutes as they are stored now: one may be set while a pass runs."""
-        return Routing(self.config, MuteBook(self.store).active(self.now))
+        return Routing(self.config, self.state.mutes.active(self.now))
 
     def open_incidents(self) -> list[Incident]:
         """Worst first, and muted or not by this clock, whenever the last pass was."""
         routing = self.routing()
         cases = (
             under(IncidentRecord(incident), routing.mute(incident), self.now)
-            for incident in self.incidents.open()
+            for incident in self.state.incidents.open()
         )
         return [case.incident for case in cases if case.incident]
 
     def observe(self, seen: Observation) -> None:
         """Record an observation, and queue the alert that it earns."""
-        self.incidents.observe(seen, self.now, lambda incident: self.routing().audience(incident))
+        self.state.incidents.observe(seen, self.now, lambda incident: self.routing().audience(incident))
 
 
 @contextmanager
 def open_context(config: Config, now: datetime | None = None) -> Iterator[Context]:
     with closing(open_store(config)) as store, closing(ReaderPool(config.connections)) as readers:
         clock = partial(datetime.now, UTC)
-        yield Context(config, store, readers, now or clock(), None if now else clock)
+        yield Context(config, State(store), readers, now or clock(), None if now else clock)

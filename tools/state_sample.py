@@ -10,13 +10,11 @@ from datetime import timedelta
 from pathlib import Path
 
 from checks.acceptance import Known
-from copywatch.alerts.digest_sending import DigestSent
-from copywatch.runs.fabric import Settled
-from copywatch.runs.kql import Cursor
-from copywatch.state.mutes import Mute, MuteBook
-from copywatch.state.records import FORMAT, Records
-from copywatch.state.runs import AcceptedStop, RunBook
-from copywatch.state.tables import Accepted, TableBook, table_key
+from copywatch.state.channels import DigestSent
+from copywatch.state.mutes import Mute
+from copywatch.state.records import FORMAT
+from copywatch.state.runs import AcceptedStop, Cursor, Settled
+from copywatch.state.tables import Accepted, table_key
 from tests.support.needs import ROOT
 from tests.support.site import MINUTE, Site
 
@@ -37,14 +35,14 @@ def live(site: Site) -> None:
 
 def by_other_means(site: Site) -> None:
     """Records that only a command, the digest or a remote run source writes."""
-    store, key = site.store, table_key("crm", "t0")
-    MuteBook(store).add(Mute("erp", None, site.now + timedelta(days=1), "Moving house"))
-    TableBook(store).accepted.put(key, Accepted(frozenset({"m0123456789ab"})))
-    TableBook(store).known.put(key, Known())
-    RunBook(store).stops.put("erp", AcceptedStop(site.now.isoformat()))
-    Records(store, "digest", DigestSent).put("webhook", DigestSent(site.now.date()))
-    Records(store, "run_cursor", Cursor).put("source", Cursor(site.now, (1,)))
-    Records(store, "run_settled", Settled).put("item crm", Settled(("r1",)))
+    state, key = site.service.state, table_key("crm", "t0")
+    state.mutes.add(Mute("erp", None, site.now + timedelta(days=1), "Moving house"))
+    state.accepted.put(key, Accepted(frozenset({"m0123456789ab"})))
+    state.known.put(key, Known())
+    state.stops.put("erp", AcceptedStop(site.now.isoformat()))
+    state.digests.put("webhook", DigestSent(site.now.date()))
+    state.cursors.put("source", Cursor(site.now, (1,)))
+    state.settled_runs.put("item crm", Settled(("r1",)))
 
 
 def main() -> None:

@@ -12,9 +12,8 @@ from checks.wording import counted, duration
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.selection import select
 from copywatch.context import Context
-from copywatch.state.mutes import Mute, MuteBook
-from copywatch.state.runs import shared_history
-from copywatch.state.tables import TableBook, TableState, table_key
+from copywatch.state.mutes import Mute
+from copywatch.state.tables import TableState, table_key
 
 _DAY = timedelta(days=1)
 _DRIFT = timedelta(hours=2)  # By which a check may come late.
@@ -46,7 +45,7 @@ def digests(context: Context, day: date) -> dict[str, DailyDigest]:
     for incident in incidents:
         for name in routing.channels_about(incident.subject):
             drawn[name].incidents.append(incident)
-    survey, mutes = _Survey(context, incidents), MuteBook(context.store).active(context.now)
+    survey, mutes = _Survey(context, incidents), context.state.mutes.active(context.now)
     for job in config.jobs:
         for name in set(routing.channels_of(job)):
             drawn[name].mutes += (mute for mute in mutes if mute.job == job.name)
@@ -60,7 +59,7 @@ class _Survey:
         schedule = context.config.schedule
         self._overdue = max(schedule.freshness, _DAY) + _DRIFT
         self._rows_overdue = max(schedule.reconciliation, _DAY) + _DRIFT
-        self._states = dict(TableBook(context.store).states.items())
+        self._states = dict(context.state.tables.items())
         held = [problem.finding for incident in incidents for problem in incident.problems]
         self._stale = {(f.job, f.table) for f in held if f.kind is Kind.FRESHNESS_BROKEN}
         self._dead = {incident.subject.connection for incident in incidents} - {None}
@@ -76,7 +75,7 @@ class _Survey:
 
     def _add_runs(self, digest: DailyDigest, job: JobConfig) -> None:
         """A run that was cancelled, or failed and was mended between two looks, earned no card."""
-        history = shared_history(self._context.store, job.name)
+        history = self._context.state.shared_history(job.name)
         if history is None:
             digest.unchecked["No run has been seen."].append(job.name)
             return

@@ -1,7 +1,6 @@
 """Sends the daily digest: once a day for each channel, however often it is called."""
 
 import logging
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -14,17 +13,12 @@ from copywatch.base.result import Delivery
 from copywatch.config.digest import DigestConfig
 from copywatch.config.model import Config
 from copywatch.context import Context, open_context
-from copywatch.state.records import Records
+from copywatch.state.channels import DigestSent
 
 _log = logging.getLogger(__name__)
 
 # A digest that is due late in the evening still gets a few tries after midnight.
 _STILL_TRIED = timedelta(hours=6)
-
-
-@dataclass(frozen=True)
-class DigestSent:
-    day: date
 
 
 def send_digests(
@@ -55,7 +49,7 @@ def _due_day(digest: DigestConfig, now: datetime, *, at_once: bool) -> date | No
 
 def _has_had(context: Context, channel: str, day: date) -> bool:
     """A day that lies further ahead was stamped under another --now, and must not stop the real ones."""
-    sent = Records(context.store, "digest", DigestSent).get(channel)
+    sent = context.state.digests.get(channel)
     return sent is not None and 0 <= (sent.day - day).days <= 1
 
 
@@ -70,7 +64,7 @@ def _serve(context: Context, name: str, digest: DailyDigest, send: Sender) -> De
         lease.record(refusal)
         if refusal:
             return _postponed(name, refusal.error)
-        Records(context.store, "digest", DigestSent).put(name, DigestSent(digest.day))
+        context.state.digests.put(name, DigestSent(digest.day))
         return Delivery(name, 1, 0)
     finally:
         lease.release()

@@ -1,13 +1,13 @@
 """Whose turn it is to send on a channel, and whether the channel can take more. Shared through the store."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from uuid import uuid4
 
 from checks.wording import moment
 from copywatch.alerts.transport import Refusal
-from copywatch.state.records import Records
-from copywatch.state.store import Store
+from copywatch.state.catalogue import State
+from copywatch.state.channels import ChannelState
 
 LEASE = timedelta(minutes=2)
 
@@ -19,19 +19,11 @@ _SHORTEST_PAUSE = timedelta(minutes=1)
 _LONGEST_PAUSE = timedelta(hours=1)
 
 
-@dataclass(frozen=True)
-class ChannelState:
-    holder: str | None = None
-    leased_at: datetime | None = None
-    sent_at: tuple[datetime, ...] = ()
-    paused_until: datetime | None = None
-
-
 class ChannelLease:
     """One worker's attempt at one channel: `take`, perhaps `record`, and always `release`."""
 
-    def __init__(self, store: Store, channel: str, now: datetime, most_posts: int | None) -> None:
-        self._states = Records(store, "channel", ChannelState)
+    def __init__(self, state: State, channel: str, now: datetime, most_posts: int | None) -> None:
+        self._states = state.channels
         self._channel = channel
         self._now = now
         self._most_posts = most_posts

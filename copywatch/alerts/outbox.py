@@ -14,7 +14,6 @@ from copywatch.config.selection import select
 from copywatch.config.services import ChannelConfig
 from copywatch.context import Context
 from copywatch.state.cases import Alert
-from copywatch.state.mutes import MuteBook
 from copywatch.state.routing import Routing
 
 # Teams takes 25 in 5 minutes from one connection, which several workflows may share.
@@ -24,18 +23,19 @@ _TEAMS_POSTS = 24
 def deliver(context: Context, send: Sender = post) -> tuple[Delivery, ...]:
     """Try each channel that has pending alerts, once. What is not sent is kept for the next pass."""
     channels = tuple(context.config.channels)
-    MuteBook(context.store).prune(context.now)
     routing, watched = context.routing(), select(context.config).concerns(context.config)
-    pending = _unmuted(context.incidents.settle(channels, routing.audience, watched, context.now), routing)
+    pending = _unmuted(
+        context.state.incidents.settle(channels, routing.audience, watched, context.now), routing
+    )
     waiting = {name: sum(name in alert.channels for alert in pending) for name in channels}
     return tuple(_serve(context, name, count, send) for name, count in waiting.items() if count)
 
 
 def channel_lease(context: Context, name: str) -> ChannelLease:
     if context.config.channels[name].type != "teams":
-        return ChannelLease(context.store, name, context.now, None)
+        return ChannelLease(context.state, name, context.now, None)
     sharing = sum(channel.type == "teams" for channel in context.config.alerts)
-    return ChannelLease(context.store, name, context.now, max(_TEAMS_POSTS // sharing, 1))
+    return ChannelLease(context.state, name, context.now, max(_TEAMS_POSTS // sharing, 1))
 
 
 def _unmuted(alerts: list[Alert], routing: Routing) -> list[Alert]:
@@ -52,7 +52,7 @@ def _serve(context: Context, name: str, waiting: int, send: Sender) -> Delivery:
             return Delivery(name, 0, waiting, obstacle)
         # Read again under the lease: the last holder may have sent what we saw.
         routing = context.routing()
-        pending = _unmuted(context.incidents.pending(name), routing)
+        pending = _unmuted(context.state.incidents.pending(name), routing)
         if not pending:
             return Delivery(name, 0, 0)
         body, told = _message(channel, pending, Pointers(context.config.status_url, routing.owners))
@@ -80,4 +80,4 @@ def _mark(context: Context, channel: str, told: list[Alert]) -> None:
     for alert in told:
         by_subject[alert.incident.subject].add(alert.id)
     for subject, ids in by_subject.items():
-        context.incidents.mark_delivered(subject, ids, channel)
+        context.state.incidents.mark_delivered(subject, ids, channel)

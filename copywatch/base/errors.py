@@ -7,3 +7,32 @@ class UsageError(Exception):
 
 class StateError(Exception):
     """The state store cannot be read or written. Exit status 3."""
+
+
+class ActionRefused(UsageError):
+    """An action was refused. The message names no flag or button: the CLI and the page add their own."""
+
+
+class AlreadyResolved(ActionRefused):
+    def __init__(self, incident: str) -> None:
+        super().__init__(f"Incident {incident} is resolved.")
+
+
+class AboutConnection(ActionRefused):
+    """The action applies to jobs and tables only."""
+
+
+class ReasonMissing(ActionRefused):
+    """The action must say why."""
+
+
+class BadTerms(ActionRefused):
+    """Its reason, its end or its place cannot be taken."""
+
+
+class NoKeys(ActionRefused):
+    """The incident has no rows whose keys could be listed."""
+
+
+class NoKeyColumn(ActionRefused):
+    """The table is compared by count."""

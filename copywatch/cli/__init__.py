@@ -8,7 +8,15 @@ from typing import Annotated
 
 import typer
 
-from copywatch.base.errors import StateError, UsageError
+from copywatch.base.errors import (
+    AboutConnection,
+    AlreadyResolved,
+    NoKeyColumn,
+    NoKeys,
+    ReasonMissing,
+    StateError,
+    UsageError,
+)
 from copywatch.cli import (
     accept,
     ack,
@@ -26,6 +34,14 @@ from copywatch.cli import (
     replay,
     report,
 )
+
+_HINTS: dict[type[Exception], str] = {
+    AboutConnection: " Mute each job that uses it, with --job.",
+    AlreadyResolved: " `copywatch incidents` lists the open ones.",
+    NoKeyColumn: " Set `key` in the config, or leave out --keys.",
+    NoKeys: " Leave out --keys.",
+    ReasonMissing: ' Add --reason "…".',
+}
 
 app = typer.Typer(
     help="Proves which rows a Fabric Copy Job lost, says why, and tells Teams once.",
@@ -76,5 +92,5 @@ def main() -> None:
     try:
         app(prog_name="copywatch")
     except (UsageError, StateError) as error:
-        print(f"copywatch: {error}", file=sys.stderr)
+        print(f"copywatch: {error}{_HINTS.get(type(error), '')}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 3)

@@ -11,9 +11,11 @@ def ack(
     """Say that someone is on an incident. It still tells of getting worse and of recovery."""
     from copywatch.actions.on_call import acknowledge
     from copywatch.config.loading import load_config
+    from copywatch.context import open_context
     from copywatch.reports.text import print_lines
 
-    incident = acknowledge(load_config(config), incident_id, now)
+    with open_context(load_config(config), now) as context:
+        incident = acknowledge(context, incident_id)
     print_lines(
         f"Acknowledged {incident.id} ({incident.subject.title}). "
         "It still tells of getting worse and of recovery."

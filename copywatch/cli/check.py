@@ -31,9 +31,9 @@ def check(
     ] = False,
 ) -> None:
     """Run every check once, then record and notify. Exits 0 ok or warning, 1 failing, 3 unknown."""
+    from copywatch.base.depth import Depth
     from copywatch.config.loading import load_config
     from copywatch.watch.check import run_check
-    from copywatch.watch.steps import Depth
 
     if values and recent:
         raise typer.BadParameter("--values compares the whole table, so leave out --recent.")

@@ -14,4 +14,4 @@ def explain(
     from copywatch.explain.story import story
 
     with open_context(load_config(config), now) as context:
-        print("\n".join(story(context, context.incidents.find(incident_id), config)))
+        print("\n".join(story(context, context.state.incidents.find(incident_id), config)))

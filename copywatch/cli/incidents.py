@@ -19,9 +19,11 @@ def incidents(
     """List the open incidents, worst first. Reads only the state, and exits 0 whatever it finds."""
     from copywatch.actions.on_call import doubt_about_quiet, list_incidents
     from copywatch.config.loading import load_config
+    from copywatch.context import open_context
 
-    loaded = load_config(config)
-    result = list_incidents(loaded, now, everything=everything)
+    with open_context(load_config(config), now) as context:
+        result = list_incidents(context, everything=everything)
+        doubt = None if result.incidents else doubt_about_quiet(context)
     if output is Format.JSON:
         from copywatch.reports.json import incidents_as_json
 
@@ -30,5 +32,5 @@ def incidents(
         from copywatch.reports.text import print_incidents
 
         print_incidents(result)
-    if not result.incidents and (doubt := doubt_about_quiet(loaded, now)):
+    if doubt:
         typer.echo(doubt, err=True)

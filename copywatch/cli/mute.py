@@ -1,6 +1,6 @@
 """`copywatch mute`"""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Annotated
 
 import typer
@@ -42,36 +42,35 @@ def mute(
     """Send no cards about a job or table for a while. Checks go on. With no arguments, list the mutes."""
     from copywatch.actions import on_call
     from copywatch.config.loading import load_config
+    from copywatch.context import open_context
     from copywatch.reports.text import print_lines
 
-    now = now or datetime.now(UTC)
-    if incident_id is not None:
-        if job is not None or table is not None:
-            raise UsageError("An incident's id names its job and table, so leave out --job and --table.")
-        job, table = on_call.place_of(load_config(config), incident_id, now)
+    if incident_id is not None and (job is not None or table is not None):
+        raise UsageError("An incident's id names its job and table, so leave out --job and --table.")
     has_terms = any(term is not None for term in (span, until, reason))
-    if job is None and (has_terms or lift or table is not None):
+    if job is None and incident_id is None and (has_terms or lift or table is not None):
         raise UsageError(
             "Give an incident's id, or name the job with --job. To list the mutes, give no arguments."
         )
     if lift and has_terms:
         raise UsageError("--lift ends a mute now, so leave out --for, --until and --reason.")
-    lines = []
-    if job is None:
-        mutes = on_call.list_mutes(load_config(config), now)
-        lines = [] if mutes else ["Nothing is muted."]
-    elif lift:
-        lifted, mutes = on_call.lift_mute(load_config(config), job, table, now)
-        lines = [f"Lifted the mute of {lifted.title}. The next pass tells what no other mute holds back."]
-    else:
-        added, covered = on_call.add_mute(
-            load_config(config), job, table, _end(span, until, now), reason or "", now
-        )
-        print_lines(
-            f"Muted {added.title} until {moment(added.until)}, for {duration(added.until - now)}. "
-            f"That covers {counted(covered, 'open incident')}. Checks go on."
-        )
-        return
+    with open_context(load_config(config), now) as context:
+        now = context.now
+        if incident_id is not None:
+            job, table = on_call.place_of(context, incident_id)
+        if job is None:
+            mutes = context.state.mutes.active(now)
+            lines = [] if mutes else ["Nothing is muted."]
+        elif lift:
+            lifted, mutes = on_call.lift_mute(context, job, table)
+            lines = [f"Lifted the mute of {lifted.title}. The next pass tells what no other mute holds back."]
+        else:
+            added, covered = on_call.add_mute(context, job, table, _end(span, until, now), reason or "")
+            print_lines(
+                f"Muted {added.title} until {moment(added.until)}, for {duration(added.until - now)}. "
+                f"That covers {counted(covered, 'open incident')}. Checks go on."
+            )
+            return
     listed = (
         f"{m.title} is muted until {moment(m.until)} ({duration(m.until - now)} left): {m.reason}"
         for m in mutes

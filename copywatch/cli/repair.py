@@ -27,6 +27,6 @@ def repair(
     if keys:
         refuse_to_overwrite(keys)
     with open_context(load_config(config), now) as context:
-        plan = plan_repair(context, context.incidents.find(incident_id), keys, config)
+        plan = plan_repair(context, context.state.incidents.find(incident_id), keys, config)
     print(as_json(plan) if output is Format.JSON else "\n".join(as_text(plan)))
     raise typer.Exit(3 if plan.unknown else 0)

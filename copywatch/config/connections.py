@@ -1,8 +1,9 @@
 """The `connections` section."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationInfo, field_validator, model_validator
 
@@ -24,6 +25,13 @@ class _Connection(Model):
     @property
     def visible_after(self) -> timedelta:
         return self.lag or timedelta()
+
+    def is_quiet(self, now: datetime) -> bool:
+        clock = now.astimezone(ZoneInfo(self.timezone or "UTC")).time()
+        return any(
+            start <= clock < end if start < end else not end <= clock < start
+            for start, end in self.quiet_hours
+        )
 
 
 class PostgresConnection(_Connection):

@@ -73,7 +73,7 @@ class Stage:
 
     def repair(self, incident_id: str) -> Plan:
         with open_context(self._config, self._checked_at) as context:
-            plan = plan_repair(context, context.incidents.find(incident_id), keys=None, config=None)
+            plan = plan_repair(context, context.state.incidents.find(incident_id), keys=None, config=None)
         self._prompt(f"copywatch repair {incident_id}")
         print("\n".join(as_text(plan)))
         return plan

@@ -12,7 +12,6 @@ from copywatch.doctor.access import TableTrial, access_for
 from copywatch.doctor.results import Level, TrialResult, failed
 from copywatch.engines.pool import ReaderPool
 from copywatch.engines.sql.table import SqlTable
-from copywatch.watch.sides import in_quiet_hours
 
 
 class ConnectionTrial:
@@ -32,7 +31,7 @@ class ConnectionTrial:
         self._results: list[TrialResult] = []
 
     def sign_in(self, now: datetime) -> None:
-        if in_quiet_hours(self._config, now):
+        if self._config.is_quiet(now):
             text = "Not tried: it is in its quiet hours."
             self._stopped = TrialResult(Level.WARNING, self._access.subject, text, "Try again after them.")
             return

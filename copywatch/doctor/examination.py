@@ -19,6 +19,7 @@ from copywatch.doctor.results import Level, TrialResult, folded
 from copywatch.doctor.runs import run_results
 from copywatch.doctor.state import state_result
 from copywatch.engines.pool import ReaderPool
+from copywatch.state.catalogue import State
 from copywatch.state.sqlite import SqliteStore
 
 
@@ -33,7 +34,7 @@ def examine(
     selection = select(config, job, table)
     # A store in memory: whatever a run source does, no cursor moves, and a dead store stops no other trial.
     with closing(SqliteStore(Path(":memory:"))) as store, closing(ReaderPool(config.connections)) as readers:
-        context = Context(config, store, readers, datetime.now(UTC))
+        context = Context(config, State(store), readers, datetime.now(UTC))
         progress("the state")
         state = state_result(config)
         results = list(_table_results(context, selection, job is None and table is None, progress))

@@ -12,8 +12,7 @@ from copywatch.config.services import AzureTablesState
 from copywatch.doctor.identity import identity
 from copywatch.doctor.results import Level, TrialResult
 from copywatch.state import open_store, state_file
-from copywatch.state.incidents import IncidentBook
-from copywatch.state.records import Records
+from copywatch.state.catalogue import State
 from copywatch.state.sqlite import SqliteStore
 from copywatch.state.store import Store
 
@@ -45,8 +44,9 @@ def _probe_beside(path: Path) -> None:
 
 
 def _probe(store: Store) -> None:
-    IncidentBook(store).open()  # A damaged record, or one of a newer format, would stop every check.
-    probes, key = Records(store, "probe", str), uuid4().hex
+    state = State(store)
+    state.incidents.open()  # A damaged record, or one of a newer format, would stop every check.
+    probes, key = state.probes, uuid4().hex
     probes.put(key, key)
     try:
         if probes.get(key) != key:

@@ -13,11 +13,14 @@ from checks.schema.safe_types import safe_type
 from checks.tables import Field
 from checks.type_names import parse_type
 from checks.watermarks import future_line
+from copywatch.base.depth import Depth
+from copywatch.config.jobs import JobConfig, TableConfig
+from copywatch.context import Context
 from copywatch.repair.bounds import Span, key_lists
 from copywatch.repair.places import TableSql, configured_places, opened_places
 from copywatch.repair.plan import Step, step_at
+from copywatch.watch.inputs import prepare
 from copywatch.watch.sides import Skipped
-from copywatch.watch.steps import TableCheck
 
 _KEYS_ASKED = 20
 _EXPECTED = {
@@ -40,17 +43,18 @@ class Ends:
     caveat: str = ""
 
 
-def find_ends(check: TableCheck, key: tuple[str, ...]) -> Ends | None:
+def find_ends(context: Context, entry: tuple[JobConfig, TableConfig], key: tuple[str, ...]) -> Ends | None:
     """From the catalogues, or else from the columns that the source had at the last check."""
-    places = configured_places(check.context.config, check.job, check.table)
+    check, memory = prepare(context, *entry, Depth.LIGHT)
+    places = configured_places(context.config, *entry)
     if places is None:
         return None
     spec, key = check.spec, key or check.spec.key or ()
     try:
         source, destination = opened_places(places, check.sides)
-        return Ends(spec, source, destination, key or check.sides.source().primary_key, check.context.now)
+        return Ends(spec, source, destination, key or check.sides.source().primary_key, check.now)
     except (Unreadable, Skipped):
-        snapshot = check.state.schema.snapshot
+        snapshot = memory.state.schema.snapshot
     if snapshot is None:
         return None
     source, destination = places
@@ -58,7 +62,7 @@ def find_ends(check: TableCheck, key: tuple[str, ...]) -> Ends | None:
     copies = [_as_copied(spec, column, destination) for column in columns]
     caveat = "The tables cannot be read now, so the names are those of the config and the last check."
     source, destination = replace(source, columns=snapshot.columns), replace(destination, columns=copies)
-    return Ends(spec, source, destination, key, check.context.now, caveat)
+    return Ends(spec, source, destination, key, check.now, caveat)
 
 
 def _as_copied(spec: TableSpec, column: Column, destination: TableSql) -> Column:

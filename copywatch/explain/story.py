@@ -13,7 +13,6 @@ from copywatch.explain.queries import find_ends, queries
 from copywatch.explain.timeline import timeline
 from copywatch.reports.lines import prose, verbatim, with_config
 from copywatch.reports.plain import advice_for, first_keys, printable, unsaid
-from copywatch.watch.steps import Depth, TableCheck
 
 _BARS = 8
 _BAR_WIDTH = 30
@@ -145,7 +144,7 @@ def _own_eyes(context: Context, incident: Incident) -> Iterator[str]:
     entry = configured_table(context.config, incident)
     findings = [problem.finding for problem in incident.problems if problem.finding.kind in _ASKED_OF_TABLES]
     key = next((tuple(f.evidence["key"]) for f in findings if "key" in f.evidence), ())
-    ends = find_ends(TableCheck(context, *entry, Depth.LIGHT), key) if entry and findings else None
+    ends = find_ends(context, entry, key) if entry and findings else None
     if ends is None:
         return
     steps = {(step.where, step.sql): step for f in findings[:_FINDINGS_QUERIED] for step in queries(ends, f)}

@@ -10,8 +10,7 @@ from checks.runs import Run, RunStatus
 from checks.wording import counted, moment
 from copywatch.context import Context
 from copywatch.reports.plain import clipped
-from copywatch.state.runs import RunBook
-from copywatch.state.tables import TableBook, table_key
+from copywatch.state.tables import table_key
 
 _RUNS_BEFORE = 3
 _RUN_LINES = 30
@@ -39,7 +38,7 @@ def timeline(context: Context, incident: Incident) -> list[Event]:
 
 def _runs(context: Context, incident: Incident, end: datetime) -> list[Run]:
     subject = incident.subject
-    history = RunBook(context.store).histories.get(subject.job) if subject.job else None
+    history = context.state.histories.get(subject.job) if subject.job else None
     runs = [entry.run for entry in history.entries] if history else []
     tables = {subject.table} if subject.table else {problem.finding.table for problem in incident.problems}
     own = [run for run in runs if run.table in tables]
@@ -81,7 +80,7 @@ def _run_event(run: Run) -> Event:
 def _schema_events(context: Context, incident: Incident, end: datetime) -> Iterator[Event]:
     """A harmless change is only a note, so the incident does not hold it, and its own time is not known."""
     subject = incident.subject
-    state = TableBook(context.store).states.get(table_key(str(subject.job), str(subject.table)))
+    state = context.state.tables.get(table_key(str(subject.job), str(subject.table)))
     report = state.steps.get("schema") if state else None
     if report and report.at <= end:
         for note in report.notes:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from checks.runs import Lane, Run, RunStatus
 from copywatch.context import Context
 from copywatch.page.charts import Chart, run_charts
-from copywatch.state.runs import RunBook, baseline_key
+from copywatch.state.catalogue import State
+from copywatch.state.runs import baseline_key
 
 TABLES_CHARTED = 30
 
@@ -14,7 +15,7 @@ Place = tuple[str, str | None]  # A job, and a table or None.
 
 @dataclass
 class RunDigest:
-    book: RunBook
+    state: State
     latest: dict[Place, Run] = field(default_factory=dict)  # Under None, the job's latest of any table.
     lanes: dict[Place, Lane] = field(default_factory=dict)  # Where each baseline is kept.
     drawn: dict[Place, tuple[Chart, ...]] = field(default_factory=dict)
@@ -27,16 +28,16 @@ class RunDigest:
             if len(self.drawn) == TABLES_CHARTED:
                 self.left_out = True
             else:
-                measured = self.book.baselines.get(baseline_key(job, self.lanes[place]))
+                measured = self.state.baselines.get(baseline_key(job, self.lanes[place]))
                 self.drawn[place] = tuple(run_charts(measured.baseline.points)) if measured else ()
         return self.drawn.get(place, ())
 
 
 def digest_runs(context: Context) -> RunDigest:
-    digest = RunDigest(RunBook(context.store))
+    digest = RunDigest(context.state)
     # In a job with one table, a run that names none is that table's.
     only_table = {job.name: job.tables[0].name for job in context.config.jobs if len(job.tables) == 1}
-    for job, history in digest.book.histories.items():
+    for job, history in digest.state.histories.items():
         for run in history.outcomes(context.now):
             table = run.table or only_table.get(job)
             for place in ((job, table), (job, None)):

@@ -13,8 +13,7 @@ from copywatch.page.jobs import JobBlock, job_blocks, tally
 from copywatch.page.runs import digest_runs
 from copywatch.page.status import Status, gravest
 from copywatch.reports.plain import clipped, first_few
-from copywatch.state.mutes import Mute, MuteBook
-from copywatch.state.tables import TableBook
+from copywatch.state.mutes import Mute
 from copywatch.status.liveness import last_check
 
 RECENTLY = timedelta(days=14)
@@ -41,13 +40,15 @@ class Page:
 
 
 def build_page(context: Context) -> Page:
-    states = dict(TableBook(context.store).states.items())
+    states = dict(context.state.tables.items())
     incidents = select(context.config).among(context.open_incidents(), context.config)
     resolved = [
-        i for i in context.incidents.resolved() if i.resolved_at and context.now - i.resolved_at <= RECENTLY
+        i
+        for i in context.state.incidents.resolved()
+        if i.resolved_at and context.now - i.resolved_at <= RECENTLY
     ]
     runs, routing = digest_runs(context), context.routing()
-    checked_at, silent = last_check(context, states.values(), incidents, runs)
+    checked_at, silent = last_check(context, states.values(), incidents)
 
     def stories(some: Sequence[Incident], full: int) -> list[Story]:
         brief = [in_brief(incident, routing) for incident in some]
@@ -73,7 +74,7 @@ def build_page(context: Context) -> Page:
         open=told,
         resolved=stories(resolved[:_RESOLVED_LISTED], _RESOLVED_IN_FULL),
         resolved_left_out=len(resolved[_RESOLVED_LISTED:]),
-        mutes=MuteBook(context.store).active(context.now),
+        mutes=context.state.mutes.active(context.now),
         jobs=jobs,
         reads_runs=bool(context.config.runs),
         charts_left_out=runs.left_out,

@@ -11,7 +11,7 @@ from copywatch.watch.sides import Sides
 
 def _too_tight(context: Context, job: JobConfig, table: TableConfig) -> list[str]:
     """The columns that the table's incident says are too narrow, or soon will be."""
-    incident = context.incidents.current(Subject(Scope.TABLE, job.name, table.name))
+    incident = context.state.incidents.current(Subject(Scope.TABLE, job.name, table.name))
     findings = (problem.finding for problem in (incident.problems if incident else ()))
     return [f.column for f in findings if f.column and f.kind in (Kind.HEADROOM_LOW, Kind.TYPE_NARROWED)]
 

@@ -3,25 +3,29 @@
 import pickle
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import IO
+from typing import IO, Any
 
-from checks.acceptance import counts_beyond, without_known
-from checks.findings import Finding, Kind, Severity, Verdict
-from checks.rows.comparison import with_values
+from checks.findings import Finding, Kind, Severity
 from checks.rows.differences import Difference
 from checks.rows.inspection import Inspection
 from checks.rows.proof import Basis
-from checks.rows.reconciliation import reconcile
-from checks.schema.judgement import judge_schema
 from checks.schema.narrowing import blame_narrowing
+from copywatch.base.depth import Depth
+from copywatch.config.jobs import JobConfig, TableConfig
+from copywatch.config.model import Config
+from copywatch.context import Context
 from copywatch.repair.places import TableSql, opened_places
-from copywatch.watch.steps import TableCheck
+from copywatch.watch.inputs import Inputs, TableMemory, prepare
+from copywatch.watch.runner import run_steps
+from copywatch.watch.steps import ROWS, SCHEMA, Outcome, Step
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     incident: str
-    check: TableCheck
+    config: Config
+    check: Inputs
+    memory: TableMemory
     source: TableSql
     destination: TableSql
     findings: tuple[Finding, ...]  # Without notes.
@@ -51,34 +55,33 @@ class Diagnosis:
 
 
 def diagnose(
-    incident: str, check: TableCheck, places: tuple[TableSql, TableSql], spool: IO[bytes], *, values: bool
+    context: Context,
+    incident: str,
+    entry: tuple[JobConfig, TableConfig],
+    places: tuple[TableSql, TableSql],
+    spool: IO[bytes],
+    *,
+    values: bool,
 ) -> Diagnosis:
-    source, destination = check.sides.source(), check.sides.destination()
-    snapshot = check.state.schema.snapshot
-    origin = snapshot.origin if snapshot else ""
-    schema, _ = judge_schema(check.spec, origin, source, destination, check.state.schema, rescan=True)
-    # A value that does not fit may have been cut instead of skipped.
-    values |= any(f.kind is Kind.TYPE_NARROWED and f.severity is Severity.FAILING for f in schema.findings)
-    rows, seen = _rows(check, spool, values)
-    verdict, _ = without_known(rows + schema, check.known.findings)
-    findings = tuple(f for f in blame_narrowing(verdict.findings) if f.severity is not Severity.NOTE)
-    return Diagnosis(
-        incident, check, *opened_places(places, check.sides), findings, rows.remarks, seen, spool
-    )
-
-
-def _rows(check: TableCheck, spool: IO[bytes], values: bool) -> tuple[Verdict, Inspection | None]:
-    comparison = check.comparison()
-    if comparison is None:
-        sides = check.sides.source(), check.sides.destination()
-        counted = counts_beyond(
-            check.known, check.spec, sides, check.runs, check.state.counts, check.context.now
-        )
-        return counted[0], None
-
     def keep(found: Difference, basis: Basis) -> None:
         pickle.dump((found.kind.value, basis.value, found.key, found.watermark, found.copied), spool)
 
-    comparison = with_values(comparison)[0] if values else comparison
-    done = reconcile(comparison, check.state.rows, replace(check.options, listener=keep))
-    return done.verdict, done.whole
+    def run(step: Step[Any], inputs: Inputs) -> Outcome[Any]:
+        outcome = run_steps(inputs, memory, [step]).outcomes[step.name]
+        if outcome.stopped:
+            raise outcome.stopped
+        return outcome
+
+    inputs, memory = prepare(context, *entry, Depth.FULL)
+    opened = opened_places(places, inputs.sides)
+    schema = run(SCHEMA, inputs).verdict
+    # A value that does not fit may have been cut instead of skipped.
+    values |= any(f.kind is Kind.TYPE_NARROWED and f.severity is Severity.FAILING for f in schema.findings)
+    options = replace(inputs.options, listener=keep)
+    rows = run(ROWS, replace(inputs, depth=Depth.VALUES if values else Depth.FULL, options=options))
+    blamed = blame_narrowing((rows.verdict + schema).findings)
+    findings = tuple(f for f in blamed if f.severity is not Severity.NOTE)
+    remarks = rows.verdict.remarks
+    return Diagnosis(
+        incident, context.config, inputs, memory, *opened, findings, remarks, rows.inspection, spool
+    )

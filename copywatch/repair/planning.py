@@ -12,7 +12,7 @@ from checks.findings import Finding, Key, Kind, Unreadable
 from checks.incidents import Incident
 from checks.jobs import Write
 from checks.wording import counted, moment
-from copywatch.base.errors import UsageError
+from copywatch.base.errors import NoKeyColumn, NoKeys
 from copywatch.config.selection import configured_table
 from copywatch.context import Context
 from copywatch.repair.advice import advice_step
@@ -24,7 +24,6 @@ from copywatch.repair.table_plan import prevention, table_steps
 from copywatch.repair.watermarks import keys_at_risk
 from copywatch.reports.lines import with_config
 from copywatch.watch.sides import Skipped
-from copywatch.watch.steps import Depth, TableCheck
 
 _LOSSES = (
     Kind.ROWS_MISSING,
@@ -56,15 +55,13 @@ def plan_repair(context: Context, incident: Incident, keys: Path | None, config:
     if entry and places and {*_SEEN_AFRESH, Kind.ROWS_SKIPPED, Kind.HEADROOM_LOW} & set(incident.kinds):
         with TemporaryFile() as spool:
             try:
-                diagnosis = diagnose(
-                    incident.id, TableCheck(context, *entry, Depth.FULL), places, spool, values=values
-                )
+                diagnosis = diagnose(context, incident.id, entry, places, spool, values=values)
                 plan = _from_look(context, incident, diagnosis, stored, keys)
                 values = bool(diagnosis.seen and diagnosis.seen.comparison.values)
             except (Unreadable, Skipped) as failure:
                 plan = _unread(context, incident, stored, failure, keys)
     elif keys:
-        raise UsageError(f"Incident {incident.id} is not about rows that can be compared. Leave out --keys.")
+        raise NoKeys(f"Incident {incident.id} is not about rows that can be compared.")
     else:
         plan = Plan(incident.id, incident.subject.title, _told(stored), _advised(context, incident, stored))
     if incident.resolved_at:
@@ -161,9 +158,7 @@ def _with_config(step: Step, config: Path | None) -> Step:
 
 def _write_keys(diagnosis: Diagnosis, path: Path) -> int:
     if diagnosis.seen is None:
-        raise UsageError(
-            f"{diagnosis.check.spec.name} has no key to list. Set `key` in the config, or leave out --keys."
-        )
+        raise NoKeyColumn(f"{diagnosis.check.spec.name} has no key to list.")
     fields = diagnosis.seen.comparison.source.view.key
 
     def keys() -> Iterator[Key]:

@@ -34,10 +34,10 @@ def shortfall_steps(diagnosis: Diagnosis) -> Iterator[Step]:
 def _settled(diagnosis: Diagnosis) -> list[str]:
     """The source rows that no run will fetch any more."""
     check, sql = diagnosis.check, diagnosis.source.sql
-    spec, now = check.spec, check.context.now
+    spec, now = check.spec, check.now
     if watermark_pair(spec, diagnosis.source.columns, diagnosis.destination.columns) is None:
         return []
-    overdue = check.state.counts.seen_by(run_evidence(check.runs, spec.grace, 0, now).horizon)
+    overdue = diagnosis.memory.state.counts.seen_by(run_evidence(check.runs, spec.grace, 0, now).horizon)
     reached = overdue.reached if overdue else None
     counts = count_rows(spec, check.sides.source(), check.sides.destination(), reached, None, now)
     line = reached if counts.line is None else counts.line

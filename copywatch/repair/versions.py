@@ -22,7 +22,7 @@ def valid_from(diagnosis: Diagnosis) -> Column | None:
 
 
 def flagging(diagnosis: Diagnosis, flag: Column) -> Flagging:
-    sql, spec, now = diagnosis.destination.sql, diagnosis.check.spec, diagnosis.check.context.now
+    sql, spec, now = diagnosis.destination.sql, diagnosis.check.spec, diagnosis.check.now
     yes, no = sql.truth(flag.type, True), sql.truth(flag.type, False)
     if flag.type.family is Family.TEXT:
         word = (_in_a_current_row(diagnosis, flag, flag) or "true").strip()

@@ -21,7 +21,7 @@ def has_jumped(diagnosis: Diagnosis) -> bool:
     """Whether a row from the future was copied, so that only a reset brings the job's watermark back."""
     check = diagnosis.check
     pair = watermark_pair(check.spec, diagnosis.source.columns, diagnosis.destination.columns)
-    line = future_line(pair.source, check.spec.source_timezone, check.context.now) if pair else None
+    line = future_line(pair.source, check.spec.source_timezone, check.now) if pair else None
     if pair is None or line is None:
         return False
     if diagnosis.seen:
@@ -34,14 +34,14 @@ def keys_at_risk(diagnosis: Diagnosis, key: tuple[Field, ...]) -> Iterator[Key]:
     """Of the source rows whose watermark is NULL or in the future."""
     for finding in diagnosis.of_kind(Kind.WATERMARK_NULL, Kind.WATERMARK_FUTURE):
         field, check = _watermark(diagnosis), diagnosis.check
-        ahead = Between(field, above=future_line(field, check.spec.source_timezone, check.context.now))
+        ahead = Between(field, above=future_line(field, check.spec.source_timezone, check.now))
         test = IsNull(field.column) if finding.kind is Kind.WATERMARK_NULL else ahead
         yield from (row[KEY:] for row in check.sides.source().rows(View(key, where=(test,)), Buckets()))
 
 
 def future_step(diagnosis: Diagnosis) -> Step:
     field, check = _watermark(diagnosis), diagnosis.check
-    line = future_line(field, check.spec.source_timezone, check.context.now) or 0
+    line = future_line(field, check.spec.source_timezone, check.now) or 0
     line -= line % max(field.column.type.unit, SECOND)
     sql = diagnosis.source.sql
     ahead = f"{sql.term(field)} > {sql.literal(field, line)}"
@@ -104,9 +104,7 @@ def reset_steps(diagnosis: Diagnosis) -> Iterator[Step]:
 
 
 def _reset_call(diagnosis: Diagnosis) -> str:
-    workspaces = {
-        source.workspace_id for source in diagnosis.check.context.config.runs if source.type == "fabric"
-    }
+    workspaces = {source.workspace_id for source in diagnosis.config.runs if source.type == "fabric"}
     workspace = workspaces.pop() if len(workspaces) == 1 else "WORKSPACE_ID"
     item = diagnosis.check.job.item_id or "COPY_JOB_ID"
     url = f"{_API}/v1/workspaces/{workspace}/copyJobs/{item}/resetCopyJob"
@@ -141,7 +139,7 @@ def _restamp(diagnosis: Diagnosis, field: Field, test: str, text: str) -> Step:
 def _newest(diagnosis: Diagnosis, field: Field) -> str:
     """A watermark that the next run copies, and that is not ahead of the source's own clock."""
     sql, check, kind = diagnosis.source.sql, diagnosis.check, field.column.type
-    zone, now = check.spec.source_timezone, check.context.now
+    zone, now = check.spec.source_timezone, check.now
     present = sql.moment(field.column, now, zone) if field.form is Form.INSTANT else None
     if present and (zone or kind.zoned or kind.family is Family.DATE):
         return present

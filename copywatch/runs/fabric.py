@@ -17,19 +17,13 @@ from copywatch.runs.activities import added_up, after_retries
 from copywatch.runs.fabric_rows import activity_attempt, job_instance
 from copywatch.runs.source import LOOK_BACK, PollRequest
 from copywatch.state.records import Records
+from copywatch.state.runs import Settled
 
 _PIPELINE = "DataPipeline"
 _ACTIVITY_LAG = timedelta(minutes=30)  # How long after a pipeline's end its activity rows may still change.
 # Each pipeline run costs a call, and Fabric allows about 200 a minute: old runs are spread over polls.
 _RECENT = timedelta(hours=6)
 OLD_RUNS_PER_POLL = 100
-
-
-@dataclass(frozen=True)
-class Settled:
-    """An item's cursor. The API has no time filter, so it is the listed runs that are final and stored."""
-
-    run_ids: tuple[str, ...] = ()
 
 
 @dataclass
@@ -105,7 +99,7 @@ class FabricSource:
         except (Refused, ValueError) as error:
             self._set_aside(item, error)
             return []
-        cursors = Records(reading.store, "run_settled", Settled)
+        cursors = reading.state.settled_runs
         key = f"{item.id} {item.job}"
         item.settled = set((cursors.get(key) or Settled()).run_ids) & {run.run_id for run in runs}
         reading.progress.append(partial(_save, cursors, key, item))

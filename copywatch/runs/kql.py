@@ -13,7 +13,7 @@ from checks.runs import Run
 from checks.wording import counted, moment
 from copywatch.config.jobs import JobConfig
 from copywatch.runs.source import LOOK_BACK, PollRequest
-from copywatch.state.records import Records
+from copywatch.state.runs import Cursor
 
 PAGE_ROWS = 20_000
 PAGE_SPAN = timedelta(days=5)
@@ -60,19 +60,13 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Cursor:
-    until: datetime
-    jobs: tuple[int, ...]  # A digest of each job that was read up to there.
-
-
-@dataclass(frozen=True)
 class KqlSource:
     key: str  # Names the data, so that a changed source starts afresh and a reordered one does not.
     query: Query
     ask: Callable[[str, tuple[datetime, datetime]], Answer]
 
     def read(self, reading: PollRequest) -> Iterator[Run]:
-        cursors = Records(reading.store, "run_cursor", Cursor)
+        cursors = reading.state.cursors
         jobs = sorted(zlib.crc32(f"{job.item_id} {job.name}".encode()) for job in reading.jobs)
         cursor = cursors.get(self.key)
         since = reading.now - LOOK_BACK

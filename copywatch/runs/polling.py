@@ -51,7 +51,7 @@ def named_sources(configs: tuple[RunSourceConfig, ...]) -> Iterator[tuple[str, R
 
 
 def _poll(name: str, config: RunSourceConfig, context: "Context") -> Poll:
-    reading = PollRequest(context.config.jobs, context.now, context.store)
+    reading = PollRequest(context.config.jobs, context.now, context.state)
     runs: list[Run] = []
     error = None
     try:
@@ -73,7 +73,7 @@ def _poll(name: str, config: RunSourceConfig, context: "Context") -> Poll:
 def _probe(name: str, config: RunSourceConfig, context: "Context") -> Probe:
     try:
         return Probe(
-            name, _open(config).probe(PollRequest(context.config.jobs, context.now, context.store)), None
+            name, _open(config).probe(PollRequest(context.config.jobs, context.now, context.state)), None
         )
     except Exception as failure:
         return Probe(name, "", _unreadable(failure, name))

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from checks.runs import Run
 from copywatch.config.jobs import JobConfig
-from copywatch.state.store import Store
+from copywatch.state.catalogue import State
 
 # Four weeks seed a weekly baseline, and cover the 14 days in which a failure is linked to a retry.
 LOOK_BACK = timedelta(days=30)
@@ -19,7 +19,7 @@ class PollRequest:
 
     jobs: tuple[JobConfig, ...]
     now: datetime
-    store: Store
+    state: State
     # A source writes nothing while it reads. It leaves here what may be written once its runs are stored.
     progress: list[Callable[[], None]] = field(default_factory=list)
 

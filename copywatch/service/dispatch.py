@@ -7,7 +7,7 @@ from uuid import uuid4
 from copywatch.service.planning import TICK, Due, Planner, is_due
 from copywatch.service.queue import Order
 from copywatch.service.wiring import Service
-from copywatch.state.schedules import LEASE, DutyBook, TableSchedule, Ticket
+from copywatch.state.schedules import LEASE, TableSchedule, Ticket
 from copywatch.state.tables import table_key
 
 # Longer than a killed worker's lease and the longest wait for a slot together.
@@ -16,37 +16,39 @@ _STUCK = LEASE + timedelta(minutes=15)
 
 def dispatch(service: Service) -> int:
     """Returns how many messages were sent."""
-    context, duties = service.context(), dict(DutyBook(service.store).duties.items())
+    context, schedules = service.context(), dict(service.state.schedules.items())
     # An empty queue proves a message lost. Otherwise it may only be waiting its turn.
     patience = LEASE if service.queue.depth() else TICK
     sent = 0
-    for job, table, duty in _outstanding(service, duties):
+    for job, table, schedule in _outstanding(service, schedules):
         if (
-            duty.ticket
-            and not duty.ticket.is_held(context.now)
-            and is_due(duty.ticket.sent_at, patience, context.now)
+            schedule.ticket
+            and not schedule.ticket.is_held(context.now)
+            and is_due(schedule.ticket.sent_at, patience, context.now)
         ):
-            again = replace(duty.ticket, sent_at=context.now, copies=duty.ticket.copies + 1)
-            sent += _send(service, job, table, duty, again)
-    for due in Planner(context, duties).due():
-        sent += _send(service, due.job.name, due.table.name, due.duty, _ticket(due, context.now))
+            again = replace(schedule.ticket, sent_at=context.now, copies=schedule.ticket.copies + 1)
+            sent += _send(service, job, table, schedule, again)
+    for due in Planner(context, schedules).due():
+        sent += _send(service, due.job.name, due.table.name, due.schedule, _ticket(due, context.now))
     return sent
 
 
 def stuck_checks(service: Service) -> int:
     """How many checks have waited long, while no worker did anything. A backlog that moves is not stuck."""
-    duties = dict(DutyBook(service.store).duties.items())
+    schedules = dict(service.state.schedules.items())
     long_ago = service.clock() - _STUCK
-    if any(duty.touched_at and duty.touched_at > long_ago for duty in duties.values()):
+    if any(schedule.touched_at and schedule.touched_at > long_ago for schedule in schedules.values()):
         return 0
-    tickets = (duty.ticket for _, _, duty in _outstanding(service, duties))
+    tickets = (schedule.ticket for _, _, schedule in _outstanding(service, schedules))
     return sum(ticket.issued_at < long_ago for ticket in tickets if ticket)
 
 
-def _outstanding(service: Service, duties: dict[str, TableSchedule]) -> list[tuple[str, str, TableSchedule]]:
+def _outstanding(
+    service: Service, schedules: dict[str, TableSchedule]
+) -> list[tuple[str, str, TableSchedule]]:
     names = ((job.name, table.name) for job in service.config.jobs for table in job.tables)
-    known = ((job, table, duties.get(table_key(job, table))) for job, table in names)
-    return [(job, table, duty) for job, table, duty in known if duty and duty.ticket]
+    known = ((job, table, schedules.get(table_key(job, table))) for job, table in names)
+    return [(job, table, schedule) for job, table, schedule in known if schedule and schedule.ticket]
 
 
 def _ticket(due: Due, now: datetime) -> Ticket:
@@ -54,13 +56,13 @@ def _ticket(due: Due, now: datetime) -> Ticket:
 
 
 def _send(service: Service, job: str, table: str, seen: TableSchedule, ticket: Ticket) -> bool:
-    """Only if the duty is as it was seen: another tick or a worker may have come between."""
+    """Only if the schedule is as it was seen: another tick or a worker may have come between."""
     written = replace(seen, ticket=ticket)
 
     def issued(stored: TableSchedule | None) -> TableSchedule | None:
         return written if (stored or TableSchedule()) == seen else stored
 
-    if DutyBook(service.store).duties.update(table_key(job, table), issued) is not written:
+    if service.state.schedules.update(table_key(job, table), issued) is not written:
         return False
     service.queue.send(Order(job, table, ticket.id, ticket.copies))
     return True

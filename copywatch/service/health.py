@@ -10,7 +10,6 @@ from copywatch.config.model import Config
 from copywatch.reports.plain import instant
 from copywatch.service.dispatch import stuck_checks
 from copywatch.service.wiring import Service, open_service
-from copywatch.state.schedules import DutyBook
 
 _SILENT = timedelta(minutes=20)
 _UNDELIVERED = timedelta(minutes=30)
@@ -48,7 +47,9 @@ def backlog(service: Service) -> tuple[Report, list[str]]:
             "Look at the failures of the function check_table."
         )
     routing = context.routing()
-    pending = (alert for channel in context.config.channels for alert in context.incidents.pending(channel))
+    pending = (
+        alert for channel in context.config.channels for alert in context.state.incidents.pending(channel)
+    )
     alerts = [alert for alert in pending if not routing.mute(alert.incident)]
     if alerts and (waited := context.now - min(alert.at for alert in alerts)) > _UNDELIVERED:
         problems.append(
@@ -58,7 +59,7 @@ def backlog(service: Service) -> tuple[Report, list[str]]:
 
 
 def _last_tick(service: Service) -> tuple[Report, list[str]]:
-    at = DutyBook(service.store).pulse().ticked_at
+    at = service.state.heartbeat().ticked_at
     facts = {"store": "ok", "last_tick": instant(at) if at else None}
     if at and service.clock() - at <= _SILENT:
         return facts, []

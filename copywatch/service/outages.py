@@ -7,8 +7,7 @@ from copywatch.context import Context
 from copywatch.engines.pool import ReaderPool
 from copywatch.service.planning import TICK, connections_of, is_due
 from copywatch.service.wiring import Service
-from copywatch.watch.runner import TableOutcome, record_alive, record_dead
-from copywatch.watch.sides import in_quiet_hours
+from copywatch.watch.recording import TableOutcome, record_alive, record_dead
 
 
 class ConnectionHealth:
@@ -21,7 +20,7 @@ class ConnectionHealth:
         self._spared: dict[str, Unreadable] = {}
         self._probed: set[str] = set()
         for name in self.configured:
-            if incident := context.incidents.current(Subject(Scope.CONNECTION, connection=name)):
+            if incident := context.state.incidents.current(Subject(Scope.CONNECTION, connection=name)):
                 problem = incident.problems[0]
                 if is_due(problem.last_seen, TICK, context.now):
                     self._probed.add(name)
@@ -32,7 +31,7 @@ class ConnectionHealth:
         self.limits = {
             name: 1 if name in self._probed else connection.concurrency
             for name, connection in self.configured.items()
-            if name not in self._spared and not in_quiet_hours(connection, context.now)
+            if name not in self._spared and not connection.is_quiet(context.now)
         }
 
     def spare_the_dead(self, pool: ReaderPool) -> None:

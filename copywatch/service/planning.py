@@ -9,13 +9,11 @@ from functools import cached_property
 from checks.findings import Finding, Kind, Severity
 from checks.incidents import Scope
 from checks.runs import RunStatus
+from copywatch.base.depth import Depth
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.context import Context
-from copywatch.state.runs import RunBook
 from copywatch.state.schedules import TableSchedule
 from copywatch.state.tables import table_key
-from copywatch.watch.sides import in_quiet_hours
-from copywatch.watch.steps import Depth
 
 TICK = timedelta(minutes=5)
 _SUSPICIOUS = (Kind.ROWS_SKIPPED, Kind.REFRESH_DELAYED)
@@ -25,7 +23,7 @@ _SUSPICIOUS = (Kind.ROWS_SKIPPED, Kind.REFRESH_DELAYED)
 class Due:
     job: JobConfig
     table: TableConfig
-    duty: TableSchedule
+    schedule: TableSchedule
     depth: Depth
     last_success: datetime | None = None
 
@@ -40,55 +38,57 @@ def connections_of(job: JobConfig) -> set[str]:
 
 
 class Planner:
-    def __init__(self, context: Context, duties: dict[str, TableSchedule]) -> None:
+    def __init__(self, context: Context, schedules: dict[str, TableSchedule]) -> None:
         self._context = context
         self._tables = [
-            (job, table, duties.get(table_key(job.name, table.name), TableSchedule()))
+            (job, table, schedules.get(table_key(job.name, table.name), TableSchedule()))
             for job in context.config.jobs
             for table in job.tables
         ]
         connections = context.config.connections.items()
-        self._quiet = {name for name, connection in connections if in_quiet_hours(connection, context.now)}
+        self._quiet = {name for name, connection in connections if connection.is_quiet(context.now)}
         self._dead: set[str | None] = set()
         self._problems: dict[tuple[str | None, str | None], list[Finding]] = {}
-        for incident in context.incidents.open():
+        for incident in context.state.incidents.open():
             subject = incident.subject
             if subject.scope is Scope.CONNECTION:
                 self._dead.add(subject.connection)
             elif subject.scope is Scope.TABLE:
                 self._problems[subject.job, subject.table] = [p.finding for p in incident.problems]
-        self._histories = dict(RunBook(context.store).histories.items())
+        self._histories = dict(context.state.histories.items())
 
     def due(self) -> Iterator[Due]:
         """Light checks first, since they are quick."""
         wanted = [
-            Due(job, table, duty, depth)
-            for job, table, duty in self._tables
-            if duty.ticket is None and (depth := self._depth(job, table, duty))
+            Due(job, table, schedule, depth)
+            for job, table, schedule in self._tables
+            if schedule.ticket is None and (depth := self._depth(job, table, schedule))
         ]
         # The longest wait comes first, which also rotates the table that tries a dead connection.
-        wanted.sort(key=lambda due: due.duty.touched_at.timestamp() if due.duty.touched_at else 0)
+        wanted.sort(key=lambda due: due.schedule.touched_at.timestamp() if due.schedule.touched_at else 0)
         for due in sorted(self._admitted(wanted), key=lambda due: due.depth):
             is_full = due.depth is Depth.FULL
             yield replace(due, last_success=self._last_success(due.job, due.table)) if is_full else due
 
-    def _depth(self, job: JobConfig, table: TableConfig, duty: TableSchedule) -> Depth | None:
-        schedule, now = self._context.config.schedule, self._context.now
-        if duty.rests_until is None or duty.rests_until <= now:
-            every = schedule.reconciliation
+    def _depth(self, job: JobConfig, table: TableConfig, schedule: TableSchedule) -> Depth | None:
+        cadence, now = self._context.config.schedule, self._context.now
+        if schedule.rests_until is None or schedule.rests_until <= now:
+            every = cadence.reconciliation
             if self._is_unwell(job, table):
-                every = min(every, schedule.recheck)
-            if is_due(duty.checked.get(Depth.FULL.name), every, now) or self._has_news(job, table, duty):
+                every = min(every, cadence.recheck)
+            if is_due(schedule.checked.get(Depth.FULL.name), every, now) or self._has_news(
+                job, table, schedule
+            ):
                 return Depth.FULL
-            if schedule.recent and is_due(duty.checked.get(Depth.RECENT.name), schedule.recent, now):
+            if cadence.recent and is_due(schedule.checked.get(Depth.RECENT.name), cadence.recent, now):
                 return Depth.RECENT
-        return Depth.LIGHT if is_due(duty.checked.get(Depth.LIGHT.name), schedule.freshness, now) else None
+        return Depth.LIGHT if is_due(schedule.checked.get(Depth.LIGHT.name), cadence.freshness, now) else None
 
     def _admitted(self, wanted: list[Due]) -> Iterator[Due]:
         """What is not admitted stays due. Meanwhile its table gets light checks, as far as they can go."""
         config, now = self._context.config, self._context.now
         load = self._load()
-        tried = {(job.source, job.destination) for job, _, duty in self._tables if duty.ticket}
+        tried = {(job.source, job.destination) for job, _, schedule in self._tables if schedule.ticket}
         for due in wanted:
             job, names = due.job, connections_of(due.job)
             if names & self._quiet:
@@ -102,20 +102,20 @@ class Planner:
                 admitted = room or due.depth is Depth.LIGHT
             if admitted:
                 for name in names if due.depth is Depth.FULL else ():
-                    load[name] += min(due.duty.took, TICK)
+                    load[name] += min(due.schedule.took, TICK)
                 yield due
             elif job.destination not in self._quiet | self._dead and is_due(
-                due.duty.tried_at, config.schedule.freshness, now
+                due.schedule.tried_at, config.schedule.freshness, now
             ):
                 yield replace(due, depth=Depth.LIGHT)
 
     def _load(self) -> dict[str, timedelta]:
         """How long each connection's outstanding full checks are expected to take."""
         load: dict[str, timedelta] = defaultdict(timedelta)
-        for job, _, duty in self._tables:
-            if duty.ticket and duty.ticket.depth is Depth.FULL:
+        for job, _, schedule in self._tables:
+            if schedule.ticket and schedule.ticket.depth is Depth.FULL:
                 for name in connections_of(job):
-                    load[name] += min(duty.took, TICK)
+                    load[name] += min(schedule.took, TICK)
         return load
 
     def _is_unwell(self, job: JobConfig, table: TableConfig) -> bool:
@@ -125,17 +125,19 @@ class Planner:
             for finding in self._problems.get((job.name, table.name), ())
         )
 
-    def _has_news(self, job: JobConfig, table: TableConfig, duty: TableSchedule) -> bool:
+    def _has_news(self, job: JobConfig, table: TableConfig, schedule: TableSchedule) -> bool:
         """Whether the destination now shows a suspicious run, or one that may have mended something."""
         lanes = ((job.name, table.name), (job.name, None))
         troubles = [self._failures[lane] for lane in lanes if lane in self._failures]
         for finding in (finding for lane in lanes for finding in self._problems.get(lane, ())):
             if finding.kind in _SUSPICIOUS and finding.run_id and finding.since:
                 troubles.append(finding.since)
-        unseen = [began for began in troubles if duty.last_success is None or began > duty.last_success]
+        unseen = [
+            began for began in troubles if schedule.last_success is None or began > schedule.last_success
+        ]
         unwell = self._is_unwell(job, table)
         success = self._last_success(job, table) if unseen or unwell else None
-        if success is None or (duty.last_success and success <= duty.last_success):
+        if success is None or (schedule.last_success and success <= schedule.last_success):
             return False
         return unwell or success >= min(unseen)
 

@@ -2,23 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from datetime import datetime
 
-from copywatch.state.records import Records
-from copywatch.state.schedules import LEASE
-from copywatch.state.store import Store
-
-
-@dataclass(frozen=True)
-class Slots:
-    holders: dict[str, datetime] = field(default_factory=dict)  # Each until its lease ends.
+from copywatch.state.catalogue import State
+from copywatch.state.schedules import LEASE, Slots
 
 
 @contextmanager
-def slots(store: Store, limits: Mapping[str, int], holder: str, now: datetime) -> Iterator[bool]:
+def slots(state: State, limits: Mapping[str, int], holder: str, now: datetime) -> Iterator[bool]:
     """Whether each connection had a slot free. Nobody waits while holding one, so there is no deadlock."""
-    records = Records(store, "slots", Slots)
+    records = state.slots
 
     def take(connection: str) -> bool:
         def taken(stored: Slots | None) -> Slots | None:

@@ -13,7 +13,6 @@ from copywatch.service.queue import LocalQueue
 from copywatch.service.telemetry import described, emit
 from copywatch.service.wiring import Service
 from copywatch.service.worker import work
-from copywatch.state.schedules import DutyBook
 from copywatch.watch.pruning import prune_if_due
 from copywatch.watch.runs import check_runs
 
@@ -34,7 +33,7 @@ def tick(service: Service) -> None:
     if errors:
         emit("unwell", level=logging.ERROR, problems=list(dict.fromkeys(map(described, errors))), **facts)
         raise errors[0]
-    DutyBook(service.store).stamp(ticked_at=began)
+    service.state.beat(ticked_at=began)
     waiting, problems = backlog(service)
     report = {"seconds": round((service.clock() - began).total_seconds(), 3), **facts, **waiting}
     if problems:
@@ -44,12 +43,14 @@ def tick(service: Service) -> None:
 
 
 def _poll(service: Service) -> Facts:
-    context, book = service.context(), DutyBook(service.store)
+    context, state = service.context(), service.state
     every = context.config.schedule.runs
-    if not context.config.runs or (every > TICK and not is_due(book.pulse().polled_at, every, context.now)):
+    if not context.config.runs or (
+        every > TICK and not is_due(state.heartbeat().polled_at, every, context.now)
+    ):
         return {}
     result = check_runs(context, context.config.jobs)
-    book.stamp(polled_at=context.now)
+    state.beat(polled_at=context.now)
     seconds = round((service.clock() - context.now).total_seconds(), 3)
     emit("runs", seconds=seconds, findings=Counter(finding.kind for finding in result.findings))
     return {}

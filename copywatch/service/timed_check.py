@@ -1,25 +1,26 @@
 """One invocation's share of a table's check: the steps that are left, for as long as there is time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from checks.findings import Unreadable, Verdict
 from checks.rows.comparison import Comparison
 from checks.rows.slices import Sliced, compare_slice
 from checks.wording import duration
+from copywatch.base.depth import Depth
 from copywatch.service.deadline import OutOfTime, TimedOut, TimedPool
 from copywatch.state.schedules import Ticket
-from copywatch.watch.runner import TableOutcome, run_steps
-from copywatch.watch.steps import Depth, Step, TableCheck, steps_at
+from copywatch.watch.inputs import Inputs, TableMemory
+from copywatch.watch.runner import attempt
+from copywatch.watch.steps import ROWS, Outcome, RowsMemory, Step, comparison_for, steps_at
 
-ROWS = "rows"
 _FINER = 4
 _MOST_SLICES = 64
 
 
 @dataclass
 class TimedCheck:
-    check: TableCheck
     pool: TimedPool
     ticket: Ticket
     # Connections that work for other tables. If one fails again for this table, the table is at fault.
@@ -27,69 +28,61 @@ class TimedCheck:
     paused: bool = False
     blamed: bool = False
 
-    @property
-    def steps(self) -> dict[str, Step]:
-        left = {
-            name: step for name, step in steps_at(self.ticket.depth).items() if name not in self.ticket.done
-        }
-        if self.ticket.depth is Depth.RECENT and self.check.state.sliced.of > 1:
-            left.pop(ROWS, None)  # Any doubt about the newest rows would lead to the whole table at once.
-        return left
+    def steps(self, memory: TableMemory) -> list[Step[Any]]:
+        left = [step for step in steps_at(self.ticket.depth) if step.name not in self.ticket.done]
+        if self.ticket.depth is Depth.RECENT and memory.state.sliced.of > 1:
+            # Any doubt about the newest rows would lead to the whole table at once.
+            left = [step for step in left if step is not ROWS]
+        return [replace(step, run=partial(self._run, step)) for step in left]
 
-    def run(self) -> TableOutcome:
-        return run_steps(
-            self.check, {name: partial(self._run, name, step) for name, step in self.steps.items()}
-        )
-
-    def _run(self, name: str, step: Step, check: TableCheck) -> Verdict:
+    def _run(self, step: Step[Any], inputs: Inputs, memory: Any) -> Outcome[Any]:
         began_early = self.pool.spent < self.pool.budget / 4
         if self.paused:  # Later steps explain what earlier ones find, so they keep their order.
             raise OutOfTime
-        try:
-            return self._rows(step, began_early) if name == ROWS else step(check)
-        except OutOfTime:
-            if began_early and not self.paused:
-                raise Unreadable(
-                    f"The {name} check does not finish in {duration(self.pool.budget)}.",
-                    "Index the key and the watermark, give the table a `key` or a longer `sweep`, or "
-                    "check it with `copywatch check`, which has no deadline.",
-                ) from None
+        if step is ROWS:
+            step = replace(step, run=partial(self._rows, began_early))
+        outcome = attempt(step, inputs, memory)
+        stop = outcome.stopped
+        if isinstance(stop, OutOfTime) and began_early and not self.paused:
+            stop = Unreadable(
+                f"The {step.name} check does not finish in {duration(self.pool.budget)}.",
+                "Index the key and the watermark, give the table a `key` or a longer `sweep`, or "
+                "check it with `copywatch check`, which has no deadline.",
+            )
+        elif isinstance(stop, OutOfTime):
             self.paused = True
-            raise
-        except Unreadable as failure:
-            severed_twice = self.ticket.severed and failure.connection in check.sides.reached
-            if severed_twice or failure.connection in self.trusted:
+        elif isinstance(stop, Unreadable):
+            severed_twice = self.ticket.severed and stop.connection in inputs.sides.reached
+            if severed_twice or stop.connection in self.trusted:
                 self.blamed = True
-                self.pool.note(failure)
-                raise Unreadable(failure.cause, failure.advice) from None
-            raise
+                self.pool.note(stop)
+                stop = Unreadable(stop.cause, stop.advice)
+        return replace(outcome, stopped=stop)
 
-    def _rows(self, whole: Step, began_early: bool) -> Verdict:
+    def _rows(self, began_early: bool, inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
         """The whole table at once, until that proves too much. Then in slices, and finer ones if need be."""
-        check, before = self.check, self.check.state.sliced
-        comparison = check.comparison() if check.sides.has_source else None
+        comparison = comparison_for(inputs) if inputs.sides.has_source else None
         if comparison is None:
-            return whole(check)
-        try:
-            return whole(check) if before.of == 1 else self._slices(comparison, before)
-        except (OutOfTime, TimedOut) as stop:
-            got_on = "sliced" in check.remembered
-            if isinstance(stop, OutOfTime) and (got_on or not began_early):
-                self.paused = True
-                raise
-            if before.of >= _MOST_SLICES:
-                raise
-            check.remembered["sliced"], self.paused = Sliced(before.of * _FINER), True
-            raise OutOfTime from None
+            return ROWS.run(inputs, memory)
+        slices = memory.sliced.of
+        step = ROWS if slices == 1 else replace(ROWS, run=partial(self._slices, comparison))
+        outcome = attempt(step, inputs, memory)
+        if isinstance(outcome.stopped, OutOfTime) and (outcome.memory != memory or not began_early):
+            self.paused = True
+        elif isinstance(outcome.stopped, OutOfTime | TimedOut) and slices < _MOST_SLICES:
+            self.paused = True
+            return Outcome(Verdict(), replace(memory, sliced=Sliced(slices * _FINER)), stopped=OutOfTime())
+        return outcome
 
-    def _slices(self, comparison: Comparison, sliced: Sliced) -> Verdict:
-        check, done = self.check, None
+    def _slices(self, comparison: Comparison, inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
+        sliced, done = memory.sliced, None
         began = self.pool.spent
-        from_start = not sliced.done
-        while done is None:
-            sliced, done = compare_slice(comparison, sliced, check.state.rows, check.options)
-            check.remembered["sliced"] = sliced
-        if from_start and self.pool.spent - began < min(self.pool.shortest_timeout, self.pool.budget / 2):
-            check.remembered["sliced"] = Sliced()  # What made it slow has passed.
-        check.remembered["rows"], check.rows = done.memory, done.rows
-        return done.verdict
+        try:
+            while done is None:
+                sliced, done = compare_slice(comparison, sliced, memory.by_key, inputs.options)
+        except (OutOfTime, Unreadable) as stop:
+            return Outcome(Verdict(), replace(memory, sliced=sliced), stopped=stop)
+        quick = self.pool.spent - began < min(self.pool.shortest_timeout, self.pool.budget / 2)
+        if quick and not memory.sliced.done:
+            sliced = Sliced()  # What made it slow has passed.
+        return Outcome(done.verdict, replace(memory, by_key=done.memory, sliced=sliced), done.rows)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from copywatch.alerts.transport import Sender, post
@@ -15,6 +15,7 @@ from copywatch.engines.pool import ReaderPool
 from copywatch.service.queue import Queue, open_queue
 from copywatch.service.telemetry import quieten_sdks
 from copywatch.state import open_store
+from copywatch.state.catalogue import State
 from copywatch.state.store import Store
 
 Clock = Callable[[], datetime]
@@ -28,9 +29,13 @@ class Service:
     clock: Clock = lambda: datetime.now(UTC)
     send: Sender = post
 
+    @cached_property
+    def state(self) -> State:
+        return State(self.store)
+
     def context(self) -> Context:
         """As of this moment, for work that reads no table."""
-        return Context(self.config, self.store, ReaderPool({}), self.clock(), self.clock)
+        return Context(self.config, self.state, ReaderPool({}), self.clock(), self.clock)
 
 
 @contextmanager

@@ -7,9 +7,11 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import NoReturn
 from uuid import uuid4
 
-from checks.findings import Unreadable, Verdict
+from checks.findings import Unreadable
+from copywatch.base.depth import Depth
 from copywatch.base.errors import StateError
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.service.deadline import TimedPool
@@ -17,12 +19,14 @@ from copywatch.service.outages import ConnectionHealth
 from copywatch.service.queue import Order, read_order
 from copywatch.service.slots import slots
 from copywatch.service.telemetry import emit
-from copywatch.service.timed_check import ROWS, TimedCheck
+from copywatch.service.timed_check import TimedCheck
 from copywatch.service.wiring import Service
-from copywatch.state.schedules import LEASE, DutyBook, TableSchedule, Ticket
+from copywatch.state.schedules import LEASE, TableSchedule, Ticket
 from copywatch.state.tables import table_key
+from copywatch.watch.inputs import prepare
+from copywatch.watch.recording import record
 from copywatch.watch.runner import run_steps
-from copywatch.watch.steps import Depth, TableCheck, steps_at
+from copywatch.watch.steps import ROWS, steps_at
 
 # A killed worker's message finds its own lease, and is queued anew, so the host never gives up on it.
 _MOST_DEATHS = 3
@@ -53,10 +57,10 @@ def _worker_for(service: Service, message: bytes) -> "TicketWorker | None":
     if found is None:
         emit("ignored", reason="The message's table is not in the config.")
         return None
-    duty = DutyBook(service.store).duties.get(table_key(order.job, order.table))
-    if duty is None or duty.ticket is None or duty.ticket.id != order.ticket:
+    schedule = service.state.schedules.get(table_key(order.job, order.table))
+    if schedule is None or schedule.ticket is None or schedule.ticket.id != order.ticket:
         return None  # A repeat of a check that has been done.
-    return TicketWorker(service, order, *found, duty.ticket)
+    return TicketWorker(service, order, *found, schedule.ticket)
 
 
 class TicketWorker:
@@ -79,21 +83,21 @@ class TicketWorker:
             self.give_up(f"The worker was ended {_MOST_DEATHS} times during this check, perhaps for memory.")
             return True
         connections = ConnectionHealth(service, self._job)
-        with slots(service.store, connections.limits, self._holder, now) as free:
+        with slots(service.state, connections.limits, self._holder, now) as free:
             if not free:
                 return False
             try:
-                duty = self._change(lambda duty, ticket: self._claimed(duty, ticket, now))
-                if not (duty and duty.ticket and duty.ticket.holder == self._holder):
+                schedule = self._change(lambda schedule, ticket: self._claimed(schedule, ticket, now))
+                if not (schedule and schedule.ticket and schedule.ticket.holder == self._holder):
                     return False
-                self.ticket = duty.ticket
-                duty = self._check(duty, connections)
+                self.ticket = schedule.ticket
+                schedule = self._check(schedule, connections)
             except Exception:
                 with suppress(StateError):  # The lease will run out instead.
-                    self._change_own(lambda duty, ticket: replace(duty, ticket=ticket.released()))
+                    self._change_own(lambda schedule, ticket: replace(schedule, ticket=ticket.released()))
                 raise
-        if duty and duty.ticket and duty.ticket.id == self.ticket.id:
-            service.queue.send(replace(self._order, copy=duty.ticket.copies, waits=0))
+        if schedule and schedule.ticket and schedule.ticket.id == self.ticket.id:
+            service.queue.send(replace(self._order, copy=schedule.ticket.copies, waits=0))
         return True
 
     def wait(self) -> None:
@@ -106,45 +110,52 @@ class TicketWorker:
     def give_up(self, cause: str) -> None:
         """The heaviest step takes the blame, so that a lighter check does not pass for recovery."""
 
-        def fail(_: TableCheck) -> Verdict:
+        def fail(*_: object) -> NoReturn:
             raise Unreadable(
                 cause, "Look at the failures of the function check_table. It is tried again soon."
             )
 
         context, ticket = self._service.context(), self.ticket
-        left = [name for name in steps_at(ticket.depth) if name not in ticket.done]
+        left = [step for step in steps_at(ticket.depth) if step.name not in ticket.done]
         emit("poisoned", level=logging.ERROR, job=self._job.name, table=self._table.name, cause=cause)
         step = ROWS if ROWS in left else (left or [ROWS])[0]
-        run_steps(TableCheck(context, self._job, self._table, ticket.depth), {step: fail})
+        record(
+            context,
+            run_steps(*prepare(context, self._job, self._table, ticket.depth), [replace(step, run=fail)]),
+        )
         # The check stays due. The rest lets a light one through first.
         rest = context.now + context.config.schedule.freshness
-        self._change(lambda duty, _: replace(duty, ticket=None, rests_until=min(rest, context.now + LEASE)))
+        self._change(
+            lambda schedule, _: replace(schedule, ticket=None, rests_until=min(rest, context.now + LEASE))
+        )
 
-    def _claimed(self, duty: TableSchedule, ticket: Ticket, now: datetime) -> TableSchedule:
+    def _claimed(self, schedule: TableSchedule, ticket: Ticket, now: datetime) -> TableSchedule:
         if ticket.is_held(now):
-            return duty
+            return schedule
         deaths = ticket.deaths + 1 if ticket.holder else ticket.deaths
         held = replace(ticket, holder=self._holder, held_until=now + LEASE, deaths=deaths)
-        return replace(duty, ticket=held, touched_at=now)
+        return replace(schedule, ticket=held, touched_at=now)
 
-    def _check(self, duty: TableSchedule, connections: ConnectionHealth) -> TableSchedule | None:
+    def _check(self, schedule: TableSchedule, connections: ConnectionHealth) -> TableSchedule | None:
         service, ticket = self._service, self.ticket
         with closing(TimedPool(connections.configured, service.clock)) as pool:
             connections.spare_the_dead(pool)
-            check = TableCheck(replace(service.context(), readers=pool), self._job, self._table, ticket.depth)
-            shift = TimedCheck(check, pool, ticket, connections.alive if duty.called_outage else frozenset())
-            outcome = shift.run()
-        severed, lost = connections.record(check.context, outcome, may_retry=not ticket.severed)
+            context = replace(service.context(), readers=pool)
+            inputs, memory = prepare(context, self._job, self._table, ticket.depth)
+            check = TimedCheck(pool, ticket, connections.alive if schedule.called_outage else frozenset())
+            steps = check.steps(memory)
+            outcome = record(context, run_steps(inputs, memory, steps))
+        severed, lost = connections.record(context, outcome, may_retry=not ticket.severed)
         done = (*ticket.done, *outcome.steps_done)
-        whole = shift.steps.keys() <= set(done)
-        goes_on = severed or (shift.paused and not lost)
+        whole = all(step.name in done for step in steps)
+        goes_on = severed or (check.paused and not lost)
         emit(
             "check",
             job=self._job.name,
             table=self._table.name,
             depth=ticket.depth.name.lower(),
             outcome="done" if whole else "continued" if goes_on else "postponed",
-            waited=round((check.context.now - ticket.issued_at).total_seconds(), 3),
+            waited=round((context.now - ticket.issued_at).total_seconds(), 3),
             seconds=round(outcome.checked.seconds, 3),
             queries=outcome.checked.queries,
             rows=outcome.checked.rows,
@@ -152,40 +163,42 @@ class TicketWorker:
         )
         now, spent = service.clock(), pool.spent
 
-        def after(duty: TableSchedule, ticket: Ticket) -> TableSchedule:
+        def after(schedule: TableSchedule, ticket: Ticket) -> TableSchedule:
             ticket = replace(
                 ticket.released(), done=done, worked=ticket.worked + spent, deaths=0, sent_at=now
             )
-            duty = replace(duty, touched_at=now)
+            schedule = replace(schedule, touched_at=now)
             if goes_on:
-                return replace(duty, ticket=replace(ticket, severed=ticket.severed or severed))
-            called = shift.blamed or bool(lost & connections.alive) or (duty.called_outage and not whole)
-            duty = replace(duty, ticket=None, tried_at=ticket.issued_at, called_outage=called)
-            return _completed(duty, ticket, now) if whole else duty
+                return replace(schedule, ticket=replace(ticket, severed=ticket.severed or severed))
+            called = check.blamed or bool(lost & connections.alive) or (schedule.called_outage and not whole)
+            schedule = replace(schedule, ticket=None, tried_at=ticket.issued_at, called_outage=called)
+            return _completed(schedule, ticket, now) if whole else schedule
 
         return self._change_own(after)
 
     def _change_own(self, change: Callable[[TableSchedule, Ticket], TableSchedule]) -> TableSchedule | None:
         return self._change(
-            lambda duty, ticket: change(duty, ticket) if ticket.holder == self._holder else duty
+            lambda schedule, ticket: change(schedule, ticket) if ticket.holder == self._holder else schedule
         )
 
     def _change(self, change: Callable[[TableSchedule, Ticket], TableSchedule]) -> TableSchedule | None:
-        def changed(duty: TableSchedule | None) -> TableSchedule | None:
-            current = duty and duty.ticket
-            return change(duty, current) if duty and current and current.id == self.ticket.id else duty
+        def changed(schedule: TableSchedule | None) -> TableSchedule | None:
+            current = schedule and schedule.ticket
+            return (
+                change(schedule, current)
+                if schedule and current and current.id == self.ticket.id
+                else schedule
+            )
 
-        return DutyBook(self._service.store).duties.update(
-            table_key(self._job.name, self._table.name), changed
-        )
+        return self._service.state.schedules.update(table_key(self._job.name, self._table.name), changed)
 
 
-def _completed(duty: TableSchedule, ticket: Ticket, now: datetime) -> TableSchedule:
-    checked = duty.checked | {depth.name: ticket.issued_at for depth in Depth if depth <= ticket.depth}
-    duty = replace(duty, checked=checked)
+def _completed(schedule: TableSchedule, ticket: Ticket, now: datetime) -> TableSchedule:
+    checked = schedule.checked | {depth.name: ticket.issued_at for depth in Depth if depth <= ticket.depth}
+    schedule = replace(schedule, checked=checked)
     if ticket.depth is not Depth.FULL:
-        return duty
+        return schedule
     # Resting for as long as it worked, a table that keeps failing is read half of the time at most.
     return replace(
-        duty, last_success=ticket.last_success, took=ticket.worked, rests_until=now + ticket.worked
+        schedule, last_success=ticket.last_success, took=ticket.worked, rests_until=now + ticket.worked
     )

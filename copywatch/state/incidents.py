@@ -19,13 +19,12 @@ from copywatch.state.cases import (
     up_to_date,
 )
 from copywatch.state.records import Records
-from copywatch.state.store import Store
 
 
 class IncidentBook:
-    def __init__(self, store: Store) -> None:
-        self.cases = Records(store, "case", IncidentRecord)
-        self.history = Records(store, "resolved", Incident)
+    def __init__(self, cases: Records[IncidentRecord], history: Records[Incident]) -> None:
+        self.cases = cases
+        self.history = history
 
     def current(self, subject: Subject) -> Incident | None:
         case = self.cases.get(subject.key)

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from checks.incidents import Subject
 from copywatch.state.records import Records
-from copywatch.state.store import Store
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,8 @@ class Mute:
 
 
 class MuteBook:
-    def __init__(self, store: Store) -> None:
-        self._mutes = Records(store, "mute", Mute)
+    def __init__(self, mutes: Records[Mute]) -> None:
+        self._mutes = mutes
 
     def active(self, now: datetime) -> list[Mute]:
         """The first to end comes first."""
@@ -37,12 +36,7 @@ class MuteBook:
         self._mutes.put(_key(mute), mute)
 
     def lift(self, mute: Mute) -> None:
-        """Leaves alone one that has been renewed since it was read."""
-        self._mutes.update(_key(mute), lambda stored: None if stored == mute else stored)
-
-    def prune(self, now: datetime) -> None:
-        for mute in [mute for _, mute in self._mutes.items() if mute.until <= now]:
-            self.lift(mute)
+        self._mutes.discard(_key(mute), mute)
 
 
 def _key(mute: Mute) -> str:

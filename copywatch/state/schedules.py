@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from copywatch.state.records import Records
-from copywatch.state.store import Store
-from copywatch.watch.steps import Depth
+from copywatch.base.depth import Depth
 
 # host.json's functionTimeout. By then the host has ended whoever took a lease.
 LEASE = timedelta(minutes=30)
@@ -55,13 +53,6 @@ class Heartbeat:
     checked_at: datetime | None = None  # By `copywatch check`, which must put off none of the timer's polls.
 
 
-class DutyBook:
-    def __init__(self, store: Store) -> None:
-        self.duties = Records(store, "duty", TableSchedule)  # By the table's key.
-        self._pulses = Records(store, "pulse", Heartbeat)
-
-    def pulse(self) -> Heartbeat:
-        return self._pulses.get("tick") or Heartbeat()
-
-    def stamp(self, **times: datetime) -> None:
-        self._pulses.update("tick", lambda pulse: replace(pulse or Heartbeat(), **times))
+@dataclass(frozen=True)
+class Slots:
+    holders: dict[str, datetime] = field(default_factory=dict)  # Each until its lease ends.

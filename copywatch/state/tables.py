@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from checks.acceptance import Known
 from checks.counts.memory import CountMemory
 from checks.findings import Finding
 from checks.freshness.contract import FreshnessMemory
@@ -12,8 +11,6 @@ from checks.rows.slices import Sliced
 from checks.rows.sweep import SweepMemory
 from checks.schema.headroom import HeadroomMemory
 from checks.schema.judgement import SchemaMemory
-from copywatch.state.records import Records
-from copywatch.state.store import Store
 
 
 @dataclass(frozen=True)
@@ -46,13 +43,6 @@ class Accepted:
 
     fingerprints: frozenset[str] = frozenset()
     highest: int | None = None  # Of their source watermarks.
-
-
-class TableBook:
-    def __init__(self, store: Store) -> None:
-        self.states = Records(store, "table", TableState)
-        self.accepted = Records(store, "accepted", Accepted)
-        self.known = Records(store, "known", Known)
 
 
 def table_key(job: str, table: str) -> str:

@@ -5,35 +5,37 @@ from datetime import datetime, timedelta
 
 from checks.incidents import Incident, Scope
 from copywatch.context import Context
-from copywatch.page.runs import RunDigest
-from copywatch.state.schedules import DutyBook
 from copywatch.state.tables import TableState
-from copywatch.watch.sides import in_quiet_hours
 
 _SILENT_AFTER = timedelta(hours=2)
 _OVERDUE_AFTER = timedelta(hours=48)
 
 
 def last_check(
-    context: Context, states: Iterable[TableState], incidents: Sequence[Incident], runs: RunDigest
+    context: Context, states: Iterable[TableState], incidents: Sequence[Incident]
 ) -> tuple[datetime | None, bool]:
     """When a check last ran, and whether that is too long ago."""
-    config, pulse = context.config, DutyBook(context.store).pulse()
+    config, heartbeat = context.config, context.state.heartbeat()
     signs: list[datetime | None] = [step.at for state in states for step in state.steps.values()]
     signs += (i.problems[0].last_seen for i in incidents if i.subject.scope is Scope.CONNECTION)
     if not any(job.tables for job in config.jobs):
-        passes = [pulse.checked_at, pulse.polled_at if config.runs else pulse.ticked_at]
+        passes = [heartbeat.checked_at, heartbeat.polled_at if config.runs else heartbeat.ticked_at]
         # Runs are a last resort, since events bring them even while the timer is dead.
-        signs += passes if any(passes) else (run.last_seen for run in runs.latest.values())
+        signs += passes if any(passes) else _run_ends(context)
     latest = max(filter(None, signs), default=None)
     if latest is None:
         return None, False
     # Otherwise a timer that ticks proves nothing: the workers may be what has stopped.
-    resting = any(in_quiet_hours(connection, context.now) for connection in config.connections.values())
-    alive = max(latest, pulse.ticked_at or latest) if resting else latest
+    resting = any(connection.is_quiet(context.now) for connection in config.connections.values())
+    alive = max(latest, heartbeat.ticked_at or latest) if resting else latest
     return latest, context.now - alive > max(_SILENT_AFTER, 2 * config.schedule.freshness)
 
 
 def is_overdue(context: Context, checked_at: datetime) -> bool:
     schedule = context.config.schedule
     return context.now - checked_at > max(_OVERDUE_AFTER, 2 * schedule.reconciliation, 2 * schedule.freshness)
+
+
+def _run_ends(context: Context) -> Iterable[datetime]:
+    histories = (history for _, history in context.state.histories.items())
+    return (run.last_seen for history in histories for run in history.outcomes(context.now))

@@ -7,15 +7,17 @@ from datetime import UTC, datetime
 
 from copywatch.alerts.outbox import deliver
 from copywatch.alerts.transport import Sender, post
+from copywatch.base.depth import Depth
 from copywatch.base.result import Result
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.model import Config
 from copywatch.config.selection import Selection, select
 from copywatch.context import Context, open_context
-from copywatch.state.schedules import DutyBook
+from copywatch.watch.inputs import prepare
 from copywatch.watch.pruning import prune_if_due
-from copywatch.watch.runner import TableOutcome, check_table, record_alive, record_dead
-from copywatch.watch.steps import Depth
+from copywatch.watch.recording import TableOutcome, record, record_alive, record_dead
+from copywatch.watch.runner import run_steps
+from copywatch.watch.steps import steps_at
 
 Progress = Callable[[int, int], None]  # Tables done, and tables in all.
 
@@ -44,7 +46,7 @@ def run_check(
                 progress(len(outcomes), len(selection.tables))
         record_alive(context, {name for outcome in outcomes for name in outcome.reached} - dead)
         if not selection.tables:  # A table's state would hold the time.
-            DutyBook(context.store).stamp(checked_at=context.now)
+            context.state.beat(checked_at=context.now)
         # A long pass must not take the channel's lease as of when it began.
         deliveries = deliver(replace(context, now=now or datetime.now(UTC)), send)
         prune_if_due(context)
@@ -55,6 +57,10 @@ def run_check(
             deliveries=deliveries,
             incidents=selection.among(context.open_incidents(), config),
         )
+
+
+def check_table(context: Context, job: JobConfig, table: TableConfig, depth: Depth) -> TableOutcome:
+    return record(context, run_steps(*prepare(context, job, table, depth), steps_at(depth)))
 
 
 def _check_runs(context: Context, selection: Selection) -> Result:

@@ -34,9 +34,7 @@ class RaceGuard:
         findings = tuple(finding for finding in verdict.findings if finding.kind not in overtaken)
         return replace(verdict, findings=findings, covers=verdict.covers - overtaken)
 
-    def memories(
-        self, remembered: dict[str, Any], verdicts: dict[str, Verdict], stored: TableState
-    ) -> dict[str, Any]:
+    def memories(self, after: TableState, verdicts: dict[str, Verdict], stored: TableState) -> dict[str, Any]:
         """Where both checks have something to remember, the later does, unless this one's finding stands."""
         moot = {
             step
@@ -45,8 +43,9 @@ class RaceGuard:
         }
         return {
             name: memory
-            for name, memory in remembered.items()
-            if _WRITTEN_BY.get(name, name) not in moot or getattr(stored, name) == getattr(self._seen, name)
+            for name, memory in vars(after).items()
+            if memory != (seen := getattr(self._seen, name))
+            and (_WRITTEN_BY.get(name, name) not in moot or getattr(stored, name) == seen)
         }
 
     def stamped(self, stored: TableState, steps: Iterable[str], verdict: Verdict) -> TableState:

@@ -1,154 +1,78 @@
-"""Checks one table, and records what was found."""
+"""The one runner of a table's steps, for the command, the worker, `accept` and `repair`."""
 
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from time import perf_counter
+from typing import Any, TypeVar
 
 from checks.acceptance import without_known
-from checks.findings import Finding, Kind, Severity, Unreadable, Verdict
-from checks.incidents import Incident, Observation, Scope, Subject
+from checks.findings import Unreadable, Verdict
 from checks.schema.narrowing import blame_narrowing
 from copywatch.base.errors import StateError
-from copywatch.base.result import Checked
-from copywatch.config.jobs import JobConfig, TableConfig
-from copywatch.context import Context
-from copywatch.state.tables import StepReport, TableBook, TableState
+from copywatch.watch.inputs import Inputs, TableMemory
 from copywatch.watch.race_guard import RaceGuard
 from copywatch.watch.sides import Skipped
-from copywatch.watch.steps import STEPS, Depth, Step, TableCheck, steps_at
+from copywatch.watch.steps import Outcome, Step
 
 _log = logging.getLogger(__name__)
-_READABLE = Verdict(covers=frozenset({Kind.CHECK_FAILED}))
+M = TypeVar("M")
 
 
 @dataclass(frozen=True)
-class TableOutcome:
-    findings: tuple[Finding, ...]
-    checked: Checked
-    reached: frozenset[str]  # Connections that answered.
-    steps_done: tuple[str, ...] = ()  # Not those that were left alone, or cut off by a dead connection.
+class Examination:
+    """What the steps made of a table. None of it is stored until it is recorded."""
+
+    inputs: Inputs
+    before: TableMemory
+    after: TableMemory
+    outcomes: dict[str, Outcome[Any]]
+    guard: RaceGuard
+    seconds: float
 
     @property
-    def lost(self) -> set[str]:
-        """Connections that failed, whether or not they had answered."""
-        return {finding.connection for finding in self.findings if finding.connection}
+    def verdicts(self) -> dict[str, Verdict]:
+        return {name: o.verdict for name, o in self.outcomes.items() if not isinstance(o.stopped, Skipped)}
+
+    @property
+    def verdict(self) -> Verdict:
+        verdict = sum(self.verdicts.values(), Verdict())
+        return replace(verdict, findings=blame_narrowing(verdict.findings))
+
+    @property
+    def skipped(self) -> list[str]:
+        return [str(o.stopped) for o in self.outcomes.values() if isinstance(o.stopped, Skipped)]
 
 
-def check_table(context: Context, job: JobConfig, table: TableConfig, depth: Depth) -> TableOutcome:
-    """Records the table's own incident. A dead connection's is left to `record_dead`."""
-    return run_steps(TableCheck(context, job, table, depth), steps_at(depth))
+def run_steps(inputs: Inputs, before: TableMemory, steps: Iterable[Step[Any]]) -> Examination:
+    started, guard = perf_counter(), RaceGuard(before.state)
+    memory, outcomes = before, dict[str, Outcome[Any]]()
+    for step in steps:
+        found = tuple(finding for outcome in outcomes.values() for finding in outcome.verdict.findings)
+        own = replace(inputs, found=found, misfits=memory.state.schema.misfits)
+        outcome = attempt(step, own, step.recall(memory))
+        verdict, memory = outcome.verdict, step.retain(memory, outcome.memory)
+        if isinstance(outcome.stopped, Unreadable):
+            inputs.sides.note(outcome.stopped)
+            verdict = Verdict((outcome.stopped.finding(inputs.job.name, inputs.table.name),))
+        verdict, still_known = without_known(verdict, memory.known.findings)
+        if set(still_known) != set(memory.known.findings):
+            memory = replace(memory, known=replace(memory.known, findings=still_known))
+        outcomes[step.name] = replace(outcome, verdict=verdict)
+    return Examination(inputs, before, memory, outcomes, guard, perf_counter() - started)
 
 
-def run_steps(check: TableCheck, steps: dict[str, Step]) -> TableOutcome:
-    started, context, job, table = perf_counter(), check.context, check.job, check.table
-    verdicts, skipped, look = check.verdicts, [], RaceGuard(check.state)
-    for name, step in steps.items():
-        try:
-            verdicts[name] = _news(attempt(name, check, step), check)
-        except Skipped as quiet:
-            skipped.append(str(quiet))
-    verdict = sum(verdicts.values(), Verdict())
-    verdict = replace(verdict, findings=blame_narrowing(verdict.findings))
-    reports = {name: _report(step, context) for name, step in verdicts.items() if not _cut_off(step.findings)}
-
-    def updated(stored: TableState | None) -> TableState:
-        stored = stored or TableState()
-        overtaken = look.overtaken(stored)
-        latest = stored.steps | {name: report for name, report in reports.items() if name not in overtaken}
-        # The incident comes first. After a crash the check is repeated from the old state, and says the same.
-        _record(check, look.standing(verdict, stored), latest)
-        memories = look.memories(check.remembered, verdicts, stored)
-        return replace(look.stamped(stored, reports, verdict), steps=latest, **memories)
-
-    TableBook(context.store).states.update(check.key, updated)
-    checked = Checked(
-        job=job.name,
-        table=table.name,
-        remarks=tuple(dict.fromkeys((*skipped, *verdict.remarks))),
-        rows=check.rows,
-        skipped=bool(skipped),
-        seconds=perf_counter() - started,
-        queries=check.sides.statements,
-    )
-    return TableOutcome(_distinct(verdict.findings), checked, frozenset(check.sides.reached), tuple(reports))
-
-
-def record_dead(context: Context, outcome: TableOutcome, connections: Iterable[str]) -> None:
-    """One incident for a dead connection, however many tables sit behind it."""
-    failures = {finding.connection: finding for finding in _cut_off(outcome.findings)}
-    for name in sorted(connections):
-        verdict = Verdict((replace(failures[name], job=None, table=None),))
-        context.observe(Observation(Subject(Scope.CONNECTION, connection=name), verdict))
-
-
-def record_alive(context: Context, connections: Iterable[str]) -> None:
-    for name in sorted(connections):
-        context.observe(Observation(Subject(Scope.CONNECTION, connection=name), _READABLE))
-
-
-def _news(verdict: Verdict, check: TableCheck) -> Verdict:
-    verdict, still_known = without_known(verdict, check.known.findings)
-    if set(still_known) != set(check.known.findings):
-        check.revise_known(replace(check.known, findings=still_known))
-    return verdict
-
-
-def attempt(name: str, check: TableCheck, step: Step | None = None) -> Verdict:
+def attempt(step: Step[M], inputs: Inputs, memory: M) -> Outcome[M]:
     try:
-        return (step or STEPS[name][0])(check)
-    except Unreadable as failure:
-        check.context.readers.note(failure)
-        return Verdict((failure.finding(check.job.name, check.table.name),))
-    except (Skipped, StateError):
+        return step.run(inputs, memory)
+    except (Unreadable, Skipped) as stop:
+        return Outcome(Verdict(), memory, stopped=stop)
+    except StateError:
         raise
     except Exception as error:  # One broken table stops no other. The message could hold a row value.
-        _log.debug("The %s check of %s failed.", name, check.key, exc_info=True)
+        _log.debug("The %s check of %s failed.", step.name, inputs.key, exc_info=True)
         fault = Unreadable(
-            f"The {name} check met an unexpected {type(error).__name__}.",
+            f"The {step.name} check met an unexpected {type(error).__name__}.",
             "This is a fault in copywatch. Please report it, with the table's column types.",
         )
-        return Verdict((fault.finding(check.job.name, check.table.name),))
-
-
-def _cut_off(findings: Iterable[Finding]) -> list[Finding]:
-    return [finding for finding in findings if finding.connection]
-
-
-def _report(verdict: Verdict, context: Context) -> StepReport:
-    notes = (replace(f, keys=(), evidence={}) for f in verdict.findings if f.severity is Severity.NOTE)
-    failure = next((f for f in verdict.findings if f.kind is Kind.CHECK_FAILED), None)
-    return StepReport(context.now, tuple(notes), verdict.remarks, failure)
-
-
-def _record(check: TableCheck, verdict: Verdict, reports: dict[str, StepReport]) -> None:
-    # A step that failed stays failed until that same step runs, which a light check may not do.
-    failures = [report.failure for report in reports.values() if report.failure]
-    findings = [f for f in verdict.findings if f.kind is not Kind.CHECK_FAILED]
-    subject = Subject(Scope.TABLE, check.job.name, check.table.name)
-    stale = [finding for finding in findings if finding.kind is Kind.FRESHNESS_BROKEN]
-    if stale and _explained_by_failure(check, subject):
-        check.context.observe(Observation(Subject(Scope.JOB, check.job.name), Verdict(tuple(stale))))
-        findings = [finding for finding in findings if finding not in stale]
-    check.context.observe(
-        Observation(subject, replace(verdict, findings=(*findings, *failures[:1])) + _READABLE)
-    )
-
-
-def _explained_by_failure(check: TableCheck, subject: Subject) -> bool:
-    """Staleness that was told before the failure stays where it is: moving it would look like recovery."""
-    failed = _held(check.context.incidents.current(Subject(Scope.JOB, subject.job)), Kind.RUN_FAILED)
-    if not any(finding.table in (None, subject.table) for finding in failed):
-        return False
-    return not _held(check.context.incidents.current(subject), Kind.FRESHNESS_BROKEN)
-
-
-def _held(incident: Incident | None, kind: Kind) -> list[Finding]:
-    return [
-        problem.finding for problem in (incident.problems if incident else ()) if problem.finding.kind is kind
-    ]
-
-
-def _distinct(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
-    """Several steps can fail for one reason."""
-    return tuple(finding for place, finding in enumerate(findings) if finding not in findings[:place])
+        return Outcome(Verdict(), memory, stopped=fault)

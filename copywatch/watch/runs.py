@@ -20,7 +20,7 @@ from copywatch.config.jobs import JobConfig
 from copywatch.context import Context
 from copywatch.runs.intake import runs_by_job
 from copywatch.runs.polling import Poll, poll_sources
-from copywatch.state.runs import RunBook, baseline_key, shared_history
+from copywatch.state.runs import baseline_key
 
 Reports = Sequence[tuple[str, Sequence[Run]]]  # One job's runs, by the source that gave them.
 
@@ -47,7 +47,7 @@ def check_runs(context: Context, jobs: Sequence[JobConfig]) -> Result:
         said = _check_job(context, job, reports, all_read=all_read)
         findings += said.findings
         checked.append(Checked(job.name, None, tuple(dict.fromkeys(said.remarks))))
-    incidents = context.incidents.open()
+    incidents = context.state.incidents.open()
     _expire_skips(context, jobs, incidents)
     _close_overruns(context, jobs, incidents)
     if len(jobs) == len(context.config.jobs):  # Or the other jobs' runs would be left behind the cursor.
@@ -58,7 +58,7 @@ def check_runs(context: Context, jobs: Sequence[JobConfig]) -> Result:
 
 def run_context(context: Context, job: JobConfig, table: str, lag: timedelta) -> RunContext | None:
     """None without run history. Events alone are none: they need not tell of every run."""
-    history = shared_history(context.store, job.name) if context.config.runs else None
+    history = context.state.shared_history(job.name) if context.config.runs else None
     return history.context(table, context.now, lag, job.timeout) if history else None
 
 
@@ -86,8 +86,8 @@ def link_runs(context: Context, job: JobConfig, reports: Reports) -> None:
 def _update_history(
     context: Context, job: JobConfig, change: Callable[[History | None], History | None]
 ) -> None:
-    histories = RunBook(context.store).histories
-    if failing := held(context.incidents.current(Subject(Scope.JOB, job.name)), Kind.RUN_FAILED):
+    histories = context.state.histories
+    if failing := held(context.state.incidents.current(Subject(Scope.JOB, job.name)), Kind.RUN_FAILED):
         histories.update(job.name, lambda stored: with_paged(stored or History(), failing))
     histories.update(job.name, change)
 
@@ -144,7 +144,7 @@ def _record_source(context: Context, poll: Poll) -> tuple[Finding, ...]:
 def _record_job(
     context: Context, job: JobSpec, history: History, *, polled: bool, publish: bool = False
 ) -> JobNews:
-    incident = context.incidents.current(Subject(Scope.JOB, job.name))
+    incident = context.state.incidents.current(Subject(Scope.JOB, job.name))
     news = judge_job(history, job, incident, context.now, polled=polled, publish=publish)
     for seen in news.observations:
         context.observe(seen)
@@ -153,7 +153,7 @@ def _record_job(
 
 def _record_tables(context: Context, job: JobSpec, history: History) -> Verdict:
     total = _record_by_table(context, job, untold_skips(history, job, context.now))
-    baselines = RunBook(context.store).baselines
+    baselines = context.state.baselines
     for lane, entries in unmeasured(history, job, context.now).items():
         key = baseline_key(job.name, lane)
         measured, verdict = measure(baselines.get(key) or Measured(), entries, job, context.now)
@@ -177,11 +177,13 @@ def _observe_table(context: Context, job: JobSpec, table: str | None, verdict: V
 def _record_silence(context: Context, job: JobSpec, history: History, news: JobNews) -> Verdict:
     starts = [datetime.fromtimestamp(at, UTC) for at in history.starts if at <= context.now.timestamp()]
     verdict = judge_silence(job, starts, context.now)
-    stop = RunBook(context.store).stops.get(job.name) if verdict.findings else None
+    stop = context.state.stops.get(job.name) if verdict.findings else None
     if stop and stop.last_start == verdict.findings[0].evidence["last_start"]:
         return replace(verdict, findings=tuple(map(as_accepted, verdict.findings)))
     alone = Subject(Scope.TABLE, job.name)
-    silences = [f for f in held(context.incidents.current(alone), Kind.REFRESH_DELAYED) if f.run_id is None]
+    silences = [
+        f for f in held(context.state.incidents.current(alone), Kind.REFRESH_DELAYED) if f.run_id is None
+    ]
     last_run = history.entries[-1].run.run_id if history.entries else None
     failures = (outage.failures[-1] for outage in news.standing)
     if verdict.findings and not silences and any(run.run_id == last_run for run in failures):
@@ -197,7 +199,7 @@ def _close_overruns(context: Context, jobs: Sequence[JobConfig], incidents: Sequ
     for incident in incidents:
         for finding in held(incident, Kind.TIMEOUT_RISK):
             if finding.reason == STILL_RUNNING and finding.job in names:
-                history = shared_history(context.store, finding.job) or History()
+                history = context.state.shared_history(finding.job) or History()
                 if mended_by(finding, (entry.run for entry in history.entries)):
                     context.observe(Observation(incident.subject, Verdict(), mends=(finding,)))
 

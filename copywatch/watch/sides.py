@@ -1,10 +1,6 @@
 """A table's two sides, each opened when a check first asks for it."""
 
-from datetime import datetime
-from zoneinfo import ZoneInfo
-
 from checks.findings import Unreadable
-from copywatch.config.connections import Connection
 from copywatch.config.jobs import JobConfig, TableConfig, TableRef
 from copywatch.context import Context
 from copywatch.engines.sql.table import SqlTable
@@ -36,10 +32,13 @@ class Sides:
     def destination(self) -> SqlTable:
         return self._open("destination", self._job.destination, self._table.destination, None)
 
+    def note(self, failure: Unreadable) -> None:
+        self._context.readers.note(failure)
+
     def _open(self, side: str, connection: str | None, ref: TableRef | None, where: str | None) -> SqlTable:
         if connection is None or ref is None:
             raise Unreadable(f"The config names no {side} for this table.")
-        if in_quiet_hours(self._context.config.connections[connection], self._context.now):
+        if self._context.config.connections[connection].is_quiet(self._context.now):
             raise Skipped(f"Not checked: connection {connection} is in its quiet hours.")
         if side not in self._opened:
             try:
@@ -52,13 +51,3 @@ class Sides:
         if isinstance(opened, Unreadable):
             raise opened
         return opened
-
-
-def in_quiet_hours(connection: Connection, now: datetime) -> bool:
-    if not connection.quiet_hours:
-        return False
-    clock = now.astimezone(ZoneInfo(connection.timezone or "UTC")).time()
-    return any(
-        start <= clock < end if start < end else not end <= clock < start
-        for start, end in connection.quiet_hours
-    )

@@ -1,7 +1,6 @@
 import pytest
 
 from checks.findings import Kind
-from copywatch.state.mutes import MuteBook
 from tests.support.alerts import JOB, START, clean, dead, failed, finding, seen, warning
 from tests.support.watched import numbered, without
 
@@ -50,7 +49,7 @@ def test_a_mute_ends_by_the_clock_and_is_pruned(desk):
     assert (desk.incidents()[0]["state"], timeline(desk)[-1]) == ("open", "The mute ended.")
     assert desk.told() == ["opened"]
     with desk.open() as context:
-        assert MuteBook(context.store).active(START) == []
+        assert context.state.mutes.active(START) == []
 
 
 def test_what_is_over_at_the_first_look_after_a_mute_is_not_told(desk):

@@ -55,7 +55,7 @@ def test_an_overlapping_worker_sends_nothing(context, webhook):
 
 def test_an_alert_raised_during_a_send_is_kept(context):
     deliver(context, lambda *_: context.observe(clean()))
-    assert [alert.reason for alert in context.incidents.pending("teams")] == ["recovered"]
+    assert [alert.reason for alert in context.state.incidents.pending("teams")] == ["recovered"]
 
 
 def test_a_crash_frees_the_lease_and_loses_nothing(context):
@@ -66,7 +66,7 @@ def test_a_crash_frees_the_lease_and_loses_nothing(context):
 
 @pytest.mark.parametrize("stamp", [at(minutes=-2), at(days=400)])
 def test_a_dead_workers_lease_does_not_block(context, stamp):
-    ChannelLease(context.store, "teams", stamp, None).take()
+    ChannelLease(context.state, "teams", stamp, None).take()
     assert deliver(context)[0].sent == 1
 
 
@@ -81,24 +81,26 @@ def test_cards_stay_inside_the_rate_limit(context):
 
 def test_a_dead_channel_neither_holds_nor_repeats_the_other(context, webhook):
     deliver(context)
-    both = watchdog(context.store, *({"type": kind, "url": webhook.url} for kind in ("teams", "webhook")))
+    both = watchdog(
+        context.state.store, *({"type": kind, "url": webhook.url} for kind in ("teams", "webhook"))
+    )
     deliver(both)
     both.observe(clean())
     webhook.replies += [500, 202, 500]
     assert [d.sent for d in deliver(both) + deliver(both)] == [0, 1, 0]
     assert webhook.posts[-1]["alerts"][0]["reason"] == "recovered"
-    assert deliver(watchdog(context.store, {"type": "webhook", "url": webhook.url})) == ()
-    assert list(context.incidents.cases.items()) == []
+    assert deliver(watchdog(context.state.store, {"type": "webhook", "url": webhook.url})) == ()
+    assert list(context.state.incidents.cases.items()) == []
 
 
 def test_what_nobody_heard_goes_to_the_remaining_channel(context, webhook):
-    assert deliver(watchdog(context.store)) == ()
-    assert deliver(watchdog(context.store, {"type": "webhook", "url": webhook.url}))[0].sent == 1
+    assert deliver(watchdog(context.state.store)) == ()
+    assert deliver(watchdog(context.state.store, {"type": "webhook", "url": webhook.url}))[0].sent == 1
 
 
 def test_filing_left_by_a_crash_is_finished(context):
     incident = play((START, seen(finding())), (at(hours=1), clean()))[-1].incident
-    context.incidents.cases.put(incident.subject.key, IncidentRecord(unfiled=(incident,)))
+    context.state.incidents.cases.put(incident.subject.key, IncidentRecord(unfiled=(incident,)))
     deliver(context)
-    assert context.incidents.history.get(incident.id) == incident
-    assert list(context.incidents.cases.items()) == []
+    assert context.state.incidents.history.get(incident.id) == incident
+    assert list(context.state.incidents.cases.items()) == []

@@ -11,7 +11,7 @@ from copywatch.alerts.digest_sending import send_digests
 from copywatch.alerts.elements import card_as_text, encoded
 from copywatch.alerts.transport import Refusal
 from copywatch.state.mutes import Mute
-from copywatch.state.tables import StepReport, TableBook, TableState, table_key
+from copywatch.state.tables import StepReport, TableState, table_key
 from tests.support.alerts import START, dead, finding, opened, seen
 from tests.support.watched import numbered
 from tests.support.worker import Worker
@@ -144,7 +144,7 @@ def test_rows_are_overdue_by_the_schedule(desk, every, checked):
     desk.sections["schedule"] = {"reconciliation": every}
     steps = {"freshness": StepReport(START), "rows": StepReport(START - timedelta(days=3))}
     with desk.open() as context:
-        TableBook(context.store).states.put(table_key("erp", "ledger"), TableState(steps=steps))
+        context.state.tables.put(table_key("erp", "ledger"), TableState(steps=steps))
     (body,) = digests(desk).values()
     assert body["digest"]["tables_checked"] == checked
 

@@ -13,7 +13,8 @@ from checks.rows.reconciliation import RowMemory
 from copywatch.config.loading import load_config
 from copywatch.config.model import Config
 from copywatch.context import Context
-from copywatch.state.tables import StepReport, TableBook, TableState, table_key
+from copywatch.state.catalogue import State
+from copywatch.state.tables import StepReport, TableState, table_key
 from copywatch.watch.check import run_check
 from tests.support.alerts import finding, seen
 
@@ -101,7 +102,7 @@ def watching(store, *jobs, **fields):
     """A watchdog with no readers to touch a source with."""
     connections = {name: {"type": "duckdb", "path": "absent.duckdb"} for name in ("crm", "lake")}
     config = Config.model_validate({"connections": connections, "jobs": jobs, **fields})
-    return Context(config, store, None, NOW)
+    return Context(config, State(store), None, NOW)
 
 
 def proved(context, at=NOW - HOUR, only=None):
@@ -114,7 +115,7 @@ def proved(context, at=NOW - HOUR, only=None):
     for each in context.config.jobs:
         for table in each.tables:
             if only in (None, table.name):
-                TableBook(context.store).states.put(table_key(each.name, table.name), state)
+                context.state.tables.put(table_key(each.name, table.name), state)
 
 
 def crowded(store):

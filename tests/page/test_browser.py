@@ -6,7 +6,8 @@ import pytest
 
 from checks.findings import Kind
 from copywatch.page.rendering import render_page
-from copywatch.state.mutes import Mute, MuteBook
+from copywatch.state.catalogue import State
+from copywatch.state.mutes import Mute
 from tests.page.estates import HOUR, NOW, crowded, job, proved, watching
 from tests.support.alerts import finding, seen
 
@@ -27,7 +28,7 @@ def hostile_page(store):
     }
     texts = dict.fromkeys(("job", "table", "column", "run_id", "summary", "cause"), HOSTILE)
     context.observe(seen(finding(**texts, advice=f"`{HOSTILE}`", keys=((HOSTILE,),), evidence=evidence)))
-    MuteBook(store).add(Mute(HOSTILE, None, NOW + HOUR, HOSTILE))
+    State(store).mutes.add(Mute(HOSTILE, None, NOW + HOUR, HOSTILE))
     return render_page(context)
 
 
@@ -140,7 +141,7 @@ def test_two_thousand_tables_fold_filter_and_stay_small(browse, store):
     context = crowded(store)
     html = render_page(context)
     assert len(html.encode()) < 1_500_000
-    last = context.incidents.open()[-1].id
+    last = context.state.incidents.open()[-1].id
     tab = browse(html, f"#incident-{last}")
     assert tab.locator(f".brief#incident-{last}").is_visible()
     showing = "[...document.querySelectorAll('.table')].filter(t => t.checkVisibility()).length"

@@ -16,10 +16,10 @@ from copywatch.context import open_context
 from copywatch.page.rendering import render_page
 from copywatch.page.status import Status
 from copywatch.page.view import build_page
-from copywatch.state.mutes import Mute, MuteBook
-from copywatch.state.runs import RunBook, baseline_key
-from copywatch.state.schedules import DutyBook
-from copywatch.state.tables import StepReport, TableBook, TableState, table_key
+from copywatch.state.catalogue import State
+from copywatch.state.mutes import Mute
+from copywatch.state.runs import baseline_key
+from copywatch.state.tables import StepReport, TableState, table_key
 from tests.page.estates import HOUR, NOW, job, proved, watching
 from tests.support.alerts import JOB, clean, failed, finding, seen, warning
 
@@ -35,7 +35,7 @@ def statuses(page):
 
 def record_runs(context, name, *outcomes):
     runs = [Run(job=name, run_id="r1", table=t, status=s, started_at=NOW - HOUR) for t, s in outcomes]
-    RunBook(context.store).histories.put(name, History().with_runs("file", runs))
+    context.state.histories.put(name, History().with_runs("file", runs))
 
 
 def test_the_real_checks_fill_every_part_of_the_page(shop_config):
@@ -67,7 +67,7 @@ def test_all_is_well_only_once_every_table_is_checked(context):
 
 def test_a_step_that_had_nothing_to_do_is_no_check(context):
     idle = TableState(steps={"skew": StepReport(NOW), "freshness": StepReport(NOW)})
-    TableBook(context.store).states.put(table_key("crm_to_lake", "dim_customer"), idle)
+    context.state.tables.put(table_key("crm_to_lake", "dim_customer"), idle)
     assert statuses(build_page(context))["dim_customer"] is Status.UNCHECKED
 
 
@@ -76,7 +76,7 @@ def test_a_dead_watchdog_is_not_green_though_events_still_arrive(context):
     assert build_page(context).tally == {Status.OVERDUE: 2}
     assert "within 4 h: not known" in render_page(context)
     context.observe(seen(failed(), subject=JOB))
-    DutyBook(context.store).stamp(ticked_at=NOW)
+    context.state.beat(ticked_at=NOW)
     assert build_page(context).headline == "No check has run for 1 d 3 h."
 
 
@@ -85,7 +85,7 @@ def test_quiet_hours_are_no_death_while_the_timer_ticks(store):
     context = watching(store, job("j", ["t"]), connections={"crm": asleep, "lake": asleep})
     proved(context, NOW - 6 * HOUR)
     assert build_page(context).silent
-    DutyBook(store).stamp(ticked_at=NOW)
+    State(store).beat(ticked_at=NOW)
     assert not build_page(context).silent
 
 
@@ -133,7 +133,7 @@ def test_a_muted_incident_still_fails_and_comes_after_the_others(context):
     for table in ("dim_customer", "dim_address"):
         context.observe(seen(finding(table=table)))
     first = build_page(context).open[0].incident.subject.table
-    MuteBook(context.store).add(Mute("crm_to_lake", first, NOW + HOUR, "back-fill under way"))
+    context.state.mutes.add(Mute("crm_to_lake", first, NOW + HOUR, "back-fill under way"))
     page = build_page(context)
     assert [bool(story.mute) for story in page.open] == [False, True]
     assert page.tally == {Status.FAILING: 2}
@@ -142,7 +142,7 @@ def test_a_muted_incident_still_fails_and_comes_after_the_others(context):
 
 def test_a_resolved_incident_keeps_its_anchor_for_two_weeks(context):
     context.observe(seen(warning()))
-    anchor = f'id="incident-{context.incidents.open()[0].id}"'
+    anchor = f'id="incident-{context.state.incidents.open()[0].id}"'
     context.observe(clean())
     assert anchor in render_page(replace(context, now=NOW + timedelta(days=14)))
     assert anchor not in render_page(replace(context, now=NOW + timedelta(days=15)))
@@ -154,7 +154,7 @@ def test_reads_and_charts_are_bounded_and_the_page_says_so(store):
     record_runs(context, "j", *((table, RunStatus.SUCCEEDED) for table in tables))
     points = [Point(NOW, 5, None, None, None, False)] * 2
     for table in tables:
-        RunBook(store).baselines.put(
+        State(store).baselines.put(
             baseline_key("j", (table, None)), Measured(Baseline(Volume(points=points)))
         )
     spy = Mock(wraps=store)

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from copywatch.page.runs import digest_runs
-from copywatch.state.runs import RunBook, baseline_key
+from copywatch.state.runs import baseline_key
 from copywatch.watch.runs import run_context
 from tests.support.fabric_server import fabric_time
 from tests.support.run_history import Project, at, said
@@ -99,7 +99,7 @@ def test_a_logged_success_ends_the_run_that_was_going(both, fabric, logs):
     end(row, "Completed", 10)
     both.poll(at(minutes=15))
     with both.open() as context:
-        [entry] = RunBook(context.store).histories.get("crm").entries
+        [entry] = context.state.histories.get("crm").entries
     assert (entry.run.started_at, entry.run.retries, both.cards()) == (at(), 1, [WARNED])
 
 
@@ -174,7 +174,7 @@ def test_the_first_turn_of_a_known_loop_stays_out_of_the_baseline(factory, logs,
         for minute in polls:
             live_logs(factory, at(day, minutes=minute))
     with factory.open() as context:
-        measured = RunBook(context.store).baselines.get(baseline_key("crm", (None, "Copy")))
+        measured = context.state.baselines.get(baseline_key("crm", (None, "Copy")))
     assert [point.rows for point in measured.baseline.points] == [20, 20]
 
 
@@ -201,7 +201,7 @@ def test_older_pipeline_runs_that_arrive_late_teach_the_baseline_and_raise_nothi
         copy(day, 5000 if day % 7 < 5 else 100)
     assert kinds(*(project.poll(at(27, 7, minute)) for minute in range(3))) == []
     with project.open() as context:
-        measured = RunBook(context.store).baselines.get(baseline_key("crm", ("orders", None)))
+        measured = context.state.baselines.get(baseline_key("crm", ("orders", None)))
     assert [point.at for point in measured.baseline.points] == [at(day) for day in range(28)]
     copy(28, 100)
     assert kinds(project.poll(at(28, 1))) == ["refresh_delayed"]

@@ -14,7 +14,7 @@ from copywatch.page.view import build_page
 from copywatch.service.health import examine
 from copywatch.service.tick import tick
 from copywatch.service.wiring import current_config
-from copywatch.state.mutes import Mute, MuteBook
+from copywatch.state.mutes import Mute
 from copywatch.watch.check import run_check
 from tests.support.needs import ROOT
 from tests.support.servers import free_ports
@@ -110,7 +110,7 @@ def test_the_heartbeat_stops_while_an_alert_stays_undelivered(site, logged):
 def test_an_alert_that_waits_under_a_mute_is_not_stuck(site, logged):
     site.lossy.add("t0")
     site.run()
-    MuteBook(site.store).add(Mute("crm", None, site.now + 120 * MINUTE, "Known"))
+    site.service.state.mutes.add(Mute("crm", None, site.now + 120 * MINUTE, "Known"))
     site.run(55)
     assert len(logged("heartbeat")) == 12
 
@@ -136,7 +136,7 @@ def test_the_page_knows_when_jobs_without_tables_were_checked(site, runs, by):
     site.ran("r1", ago=600 * MINUTE)
     site.configure(jobs=[{"name": "crm"}], runs=runs)
     with open_context(site.config, site.now) as context:
-        tick(replace(site.service, store=context.store)) if by == "timer" else run_check(
+        tick(replace(site.service, store=context.state.store)) if by == "timer" else run_check(
             site.config, site.now
         )
         fresh, later = (build_page(replace(context, now=site.now + m * MINUTE)) for m in (1, 180))

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from copywatch.base.depth import Depth
 from copywatch.engines import failures
 from copywatch.engines.pool import ReaderPool
 from copywatch.state.schedules import LEASE
-from copywatch.state.tables import TableBook, table_key
+from copywatch.state.tables import table_key
 from copywatch.watch.runner import check_table
-from copywatch.watch.steps import Depth
 from tests.support.site import MINUTE
 
 # The second newest row is above its own slice's highest watermark.
@@ -79,7 +79,7 @@ def test_a_table_that_is_quick_again_is_no_longer_sliced(site):
     def slices():
         finish(site)
         site.now += 24 * 60 * MINUTE
-        return TableBook(site.store).states.get(table_key("crm", "t0")).sliced.of
+        return site.service.state.tables.get(table_key("crm", "t0")).sliced.of
 
     slow(site, 36)
     assert slices() == 4

@@ -12,6 +12,7 @@ from copywatch.engines import failures
 from copywatch.service.slots import slots
 from copywatch.service.worker import give_up, work
 from copywatch.state.schedules import LEASE
+from copywatch.state.sqlite import SqliteStore
 from tests.support.run_history import Project, at, job_event
 from tests.support.site import HOST, MINUTE, START, TRIES
 
@@ -20,30 +21,38 @@ OPENED, RECOVERED = [("opened", "check_failed")], [("recovered", "check_failed")
 
 def meanwhile(site, action):
     """Runs `action` once, as the next worker has read its table and is about to record it."""
-    from copywatch.watch import runner as tables
 
-    real = tables._record
-
-    def record(*arguments):
-        if waiting:
+    def read(kind, key):
+        if kind == "table" and read_first and waiting:
             waiting.pop()()
-        real(*arguments)
+        return real(kind, key)
 
-    waiting = [action]
-    site.enter_context(patch.object(tables, "_record", record))
+    real, read_first, waiting = site.store.inner.get, [], [action]
+    site.before_statement = lambda *_: read_first.append(True)
+    site.enter_context(patch.object(site.store.inner, "get", read))
 
 
-def killed():
-    """Nothing that the worker would do on its way out reaches the store."""
+def killed(site):
+    """At its first query. Nothing that the worker would do on its way out reaches the store."""
     stack = ExitStack()
 
-    def die(check, *_):
-        stack.enter_context(patch.object(check.context.store.inner, "get", side_effect=SystemExit))
+    def die(*_):
+        stack.enter_context(patch.object(site.store.inner, "get", side_effect=SystemExit))
         raise SystemExit
 
-    stack.enter_context(patch("copywatch.watch.runner._record", die))
+    stack.enter_context(patch.object(site, "before_statement", die))
     stack.enter_context(pytest.raises(SystemExit))
     return stack
+
+
+def failing_writes(kind, error):
+    def put(store, written, *rest):
+        if written == kind:
+            raise error
+        return real(store, written, *rest)
+
+    real = SqliteStore.put
+    return patch.object(SqliteStore, "put", put)
 
 
 def test_a_lease_lasts_as_long_as_the_host_lets_a_function_run():
@@ -52,11 +61,11 @@ def test_a_lease_lasts_as_long_as_the_host_lets_a_function_run():
 
 def test_slots_are_bounded_all_or_nothing_and_run_out(site):
     def free(holder, now=START, **limits):
-        return held.enter_context(slots(site.store, limits, holder, now))
+        return held.enter_context(slots(site.state, limits, holder, now))
 
     with ExitStack() as held:
         assert [free(holder, b=2) for holder in "123"] == [True, True, False]
-        with slots(site.store, {"a": 1, "b": 2}, "4", START) as both:
+        with slots(site.state, {"a": 1, "b": 2}, "4", START) as both:
             assert not both
         assert free("5", a=1)
         assert free("6", START + LEASE, b=2)
@@ -95,7 +104,7 @@ def test_a_message_that_arrives_twice_at_once_is_checked_once(site, logged):
 
 def test_a_killed_workers_check_is_done_once_its_lease_has_run_out(site, logged):
     site.tick()
-    with killed():
+    with killed(site):
         site.drain()
     site.run(30)
     assert not logged("check")
@@ -106,7 +115,7 @@ def test_a_killed_workers_check_is_done_once_its_lease_has_run_out(site, logged)
 def test_a_check_that_kills_every_worker_is_poisoned(site, logged):
     site.tick()
     for _ in range(3):
-        with killed():
+        with killed(site):
             site.drain()
         site.now += LEASE
     site.drain()
@@ -117,7 +126,7 @@ def test_a_check_that_kills_every_worker_is_poisoned(site, logged):
 def test_a_poisoned_check_stays_failed_until_it_has_been_done(site, logged):
     site.tick()
     for _ in range(TRIES):
-        with patch("copywatch.watch.runner._record", side_effect=StateError), pytest.raises(StateError):
+        with failing_writes("table", StateError), pytest.raises(StateError):
             site.drain()
         site.now += MINUTE
     site.run(15)
@@ -214,16 +223,16 @@ def test_a_table_that_always_cuts_its_connection_has_its_own_incident(make_site)
 
 
 def test_a_table_whose_refusal_looks_like_an_outage_stops_neither_others_nor_flaps(make_site, logged):
-    from tests.support.site import _Reader
+    from tests.support.site import SiteReader
 
-    site, real = make_site(3), _Reader.open
+    site, real = make_site(3), SiteReader.open
 
     def refusing(reader, ref, where):
         if ref.table == "t1":
             raise Unreadable("Forbidden.", connection="to")
         return real(reader, ref, where)
 
-    with patch.object(_Reader, "open", refusing):
+    with patch.object(SiteReader, "open", refusing):
         site.run(40)
         site.cards()
         site.run(130)
@@ -260,7 +269,7 @@ def test_with_no_queue_storage_the_tick_does_the_work_and_tells(site):
 
 def test_a_failure_told_just_before_a_crash_is_not_told_again_as_a_retry(tmp_path, webhook):
     project, failure = Project(tmp_path, webhook), job_event("r1", at())
-    with patch("copywatch.watch.runs._trimmed", side_effect=SystemExit), pytest.raises(SystemExit):
+    with failing_writes("runs", SystemExit), pytest.raises(SystemExit):
         project.event(at(minutes=4), failure)
     project.poll(at(minutes=5))
     project.event(at(minutes=9), job_event("r2", at(minutes=5), "Succeeded"))

@@ -1,12 +1,10 @@
 """The sample stands for users' state. If it no longer opens, change the code and not the sample."""
 
 import json
-import re
 import zlib
 from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
-from pkgutil import resolve_name
 from uuid import uuid4
 
 import pytest
@@ -16,30 +14,12 @@ from copywatch.base.errors import StateError
 from copywatch.service.health import examine
 from copywatch.service.tick import tick
 from copywatch.state.azure_tables import AzureTablesStore
-from copywatch.state.records import FORMAT, Records
+from copywatch.state.catalogue import State
+from copywatch.state.records import FORMAT
 from copywatch.state.sqlite import SqliteStore
 from tests.support.needs import ROOT
 
 SAMPLE = json.loads((ROOT / "tests/state/state_format_1.json").read_bytes())
-SHAPES = {
-    "accepted": "copywatch.state.tables:Accepted",
-    "baseline": "checks.history.table_runs:Measured",
-    "case": "copywatch.state.cases:Case",
-    "channel": "copywatch.alerts.leases:ChannelState",
-    "digest": "copywatch.alerts.digest_sending:DigestSent",
-    "duty": "copywatch.state.schedules:Duty",
-    "known": "checks.acceptance:Known",
-    "mute": "copywatch.state.mutes:Mute",
-    "pruning": "copywatch.watch.pruning:Pruning",
-    "pulse": "copywatch.state.schedules:Pulse",
-    "resolved": "checks.incidents:Incident",
-    "run_cursor": "copywatch.runs.kql:Cursor",
-    "run_settled": "copywatch.runs.fabric:Settled",
-    "runs": "checks.history.log:History",
-    "slots": "copywatch.service.slots:Slots",
-    "stop": "copywatch.state.runs:AcceptedStop",
-    "table": "copywatch.state.tables:TableState",
-}
 
 
 @pytest.fixture(params=["sqlite", "azure_tables"])
@@ -72,16 +52,17 @@ def facts(value, place=()):
 
 
 def test_the_sample_holds_every_kind_of_record():
-    source = "".join(path.read_text("utf-8") for path in (ROOT / "copywatch").rglob("*.py"))
-    kinds = set(re.findall(r'Records\([\w.]+, "(\w+)"', source)) - {"probe"}  # `doctor` deletes its own.
-    assert kinds <= SHAPES.keys() == {document["kind"] for document in SAMPLE}
+    kinds = {records.kind for records in State(None).kinds} - {"probe"}  # `doctor` deletes its own.
+    assert kinds == {document["kind"] for document in SAMPLE}
 
 
 def test_every_record_opens_with_nothing_dropped(store):
+    kinds = {records.kind: records for records in State(store).kinds}
     for document in SAMPLE:
-        shape = resolve_name(SHAPES[document["kind"]])
-        record = Records(store, document["kind"], shape).get(document["key"])
-        assert facts(document["body"]["record"]) <= facts(TypeAdapter(shape).dump_python(record, mode="json"))
+        record = kinds[document["kind"]].get(document["key"])
+        assert facts(document["body"]["record"]) <= facts(
+            TypeAdapter(type(record)).dump_python(record, mode="json")
+        )
 
 
 def test_a_tick_goes_on_from_the_sample_and_sends_what_was_pending(store, site):

@@ -4,14 +4,14 @@ from pathlib import Path
 
 from checks.findings import Kind, Severity
 from checks.incidents import Reason, Scope, Subject
-from copywatch.state.incidents import IncidentBook
+from copywatch.state.catalogue import State
 
 
 def test_an_incident_stored_in_format_1_still_opens(store):
     """The sample stands for users' state. If this fails, change the code and not the sample."""
     key = "('table', 'crm_to_lake', 'dim_customer', None)"
     store.put("case", key, zlib.compress((Path(__file__).parent / "case_format_1.json").read_bytes()), None)
-    book = IncidentBook(store)
+    book = State(store).incidents
 
     incident = book.current(Subject(Scope.TABLE, "crm_to_lake", "dim_customer"))
 

@@ -7,6 +7,7 @@ from checks.incidents import Observation, Scope, Subject, advance
 from copywatch.config.model import Config
 from copywatch.context import Context
 from copywatch.state.cases import Alert
+from copywatch.state.catalogue import State
 
 START = datetime(2026, 3, 2, 7, tzinfo=UTC)
 JOB = Subject(Scope.JOB, "crm_to_lake")
@@ -93,7 +94,7 @@ def watchdog(store, *channels, now=START, **sections):
     tables = [{"destination": "dim_customer"}]
     usual = {"connections": {}, "jobs": [{"name": JOB.job, "tables": tables}], "alerts": channels}
     config = Config.model_validate(usual | sections)
-    return Context(config, store, None, now)
+    return Context(config, State(store), None, now)
 
 
 def dead(connection):

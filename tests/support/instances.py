@@ -85,7 +85,7 @@ class Fleet(ExitStack):
     @property
     def incidents(self):
         with open_context(load_config(self.path)) as context:
-            return context.incidents.open()
+            return context.state.incidents.open()
 
 
 class Instance:

@@ -90,7 +90,7 @@ class Project:
     @property
     def incidents(self):
         with self.open() as context:
-            return context.incidents.open()
+            return context.state.incidents.open()
 
     def cards(self):
         """Those sent since the last call, as (reason, severity, kinds)."""

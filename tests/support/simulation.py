@@ -255,6 +255,6 @@ class Simulation:
             "A card was repeated with no failure between its send and its record."
         )
         assert not any(
-            self.site.service.context().incidents.pending(name) for name in self.site.config.channels
+            self.site.service.context().state.incidents.pending(name) for name in self.site.config.channels
         )
         assert all(later - at >= 5 * MINUTE for at, later in zip(self._teams, self._teams[25:], strict=False))

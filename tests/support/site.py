@@ -71,7 +71,7 @@ class MemoryQueue:
         return [message for message in self.messages if message.visible_at <= self._site.now]
 
 
-class _Reader:
+class SiteReader:
     """Every table is `whole`, except the destinations that the site has made lossy."""
 
     def __init__(self, site, name, real):
@@ -176,7 +176,7 @@ class Site(ExitStack):
 
     @property
     def incidents(self):
-        return self.service.context().incidents.open()
+        return self.service.context().state.incidents.open()
 
     def cards(self):
         """Those sent since the last call, each a list of (reason, kinds)."""
@@ -187,4 +187,4 @@ class Site(ExitStack):
         self.connects[name] += 1
         if name in self.dead:
             raise failures.unreachable(name, "Connection refused.")
-        return _Reader(self, name, self._files[name])
+        return SiteReader(self, name, self._files[name])

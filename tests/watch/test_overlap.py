@@ -1,5 +1,6 @@
 """Things that happen between a check's reads and its record."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from unittest.mock import patch
@@ -7,13 +8,15 @@ from unittest.mock import patch
 import pytest
 
 from checks.findings import Unreadable
-from checks.rows import inspection
 from copywatch.actions.accept import accept_table
+from copywatch.base.depth import Depth
 from copywatch.engines.pool import ReaderPool
-from copywatch.state.tables import TableBook, table_key
+from copywatch.state.tables import table_key
 from copywatch.watch.check import run_check
+from copywatch.watch.inputs import prepare
+from copywatch.watch.recording import record
 from copywatch.watch.runner import run_steps
-from copywatch.watch.steps import Depth, TableCheck, steps_at
+from copywatch.watch.steps import steps_at
 from tests.support.site import MINUTE
 
 
@@ -23,21 +26,15 @@ def check(site, depth=Depth.FULL, *, then=None, clock=timedelta()):
         site.service.context(), readers=ReaderPool(site.config.connections), now=site.now + clock
     )
     [job] = site.config.jobs
-    steps = steps_at(depth)
-    name, last = steps.popitem()
-
-    def delayed(table):
-        verdict = last(table)
-        if then:
-            then()
-        return verdict
-
-    outcome = run_steps(TableCheck(context, job, job.tables[0], depth), steps | {name: delayed})
+    examined = run_steps(*prepare(context, job, job.tables[0], depth), steps_at(depth))
+    if then:
+        then()
+    outcome = record(context, examined)
     return [finding.kind for finding in outcome.findings]
 
 
 def alerts(site):
-    return [alert.reason for alert in site.service.context().incidents.pending("webhook")]
+    return [alert.reason for alert in site.service.context().state.incidents.pending("webhook")]
 
 
 def held(site):
@@ -73,7 +70,7 @@ def test_an_older_reading_neither_closes_nor_forgets_a_fresh_loss(site, clock):
 
     check(site, then=lost, clock=clock)
     assert (held(site), alerts(site)) == (["rows_missing"], ["opened"])
-    assert TableBook(site.store).states.get(table_key("crm", "t0")).rows.ledger.lost
+    assert site.service.state.tables.get(table_key("crm", "t0")).rows.ledger.lost
 
 
 @pytest.mark.parametrize("depth", [Depth.LIGHT, Depth.RECENT])
@@ -84,7 +81,7 @@ def test_a_later_check_that_looked_at_less_hides_no_loss(make_site, depth):
     lesser = []
     check(site, then=lambda: lesser.append(check(site, depth)))
     assert (lesser, held(site)) == ([[]], ["rows_missing"])
-    assert TableBook(site.store).states.get(table_key("crm", "t0")).rows.ledger.lost
+    assert site.service.state.tables.get(table_key("crm", "t0")).rows.ledger.lost
 
 
 def test_a_later_check_that_failed_hides_no_loss_and_stays_failed(site):
@@ -110,10 +107,10 @@ def test_the_later_reading_counts_though_another_was_recorded_while_it_ran(site)
         replace(site.service.context(), readers=ReaderPool(site.config.connections)),
         site.config.jobs,
     )
-    later = TableCheck(context, job, job.tables[0], Depth.FULL)
-    check(site, then=lambda: later.state)
+    later = []
+    check(site, then=lambda: later.extend(prepare(context, job, job.tables[0], Depth.FULL)))
     site.lossy.add("t0")
-    run_steps(later, steps_at(Depth.FULL))
+    record(context, run_steps(*later, steps_at(Depth.FULL)))
     assert held(site) == ["rows_missing"]
 
 
@@ -149,17 +146,19 @@ def test_a_long_pass_does_not_reopen_an_outage_that_the_app_saw_end(site):
     assert site.cards() == [[("opened", "check_failed")], [("recovered", "check_failed")]]
 
 
+@contextmanager
 def begins_meanwhile(site, **run):
     """A run begins once the worker has read the history and is comparing rows."""
-    real, waiting = inspection._read_again, [run]
+    usual, waiting = site.before_statement, [run]
 
-    def read_again(*arguments):
-        site.now += MINUTE
-        if waiting:
+    def begin(connection, table, sql):
+        if waiting and "GROUP BY" in sql and connection == "to":
+            site.now += MINUTE
             site.ran("new", ago=MINUTE / 2, **({"status": "running", "ended_at": None} | waiting.pop()))
-        real(*arguments)
 
-    return patch.object(inspection, "_read_again", read_again)
+    site.before_statement = begin
+    yield
+    site.before_statement = usual
 
 
 @pytest.fixture

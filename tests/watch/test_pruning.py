@@ -2,8 +2,8 @@ from datetime import timedelta
 
 from copywatch.config.loading import load_config
 from copywatch.context import open_context
-from copywatch.runs.kql import Cursor
 from copywatch.state.records import Records
+from copywatch.state.runs import Cursor
 from copywatch.watch.pruning import prune_if_due
 from tests.support.watched import numbered, without
 
@@ -109,4 +109,4 @@ def test_the_command_prunes_too(watch):
     for hours in (24, 24 * 16):
         watched.check(hours=hours)
     with open_context(load_config(watched.path)) as context:
-        assert [incident.subject.job for incident in context.incidents.open()] == ["renamed"]
+        assert [incident.subject.job for incident in context.state.incidents.open()] == ["renamed"]

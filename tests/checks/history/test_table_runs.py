@@ -8,7 +8,7 @@ from checks.history.log import History
 from checks.incidents import Observation, Scope, Subject
 from copywatch.runs.polling import Poll
 from copywatch.runs.record import run_from
-from copywatch.state.runs import RunBook, baseline_key
+from copywatch.state.runs import baseline_key
 from copywatch.watch.runs import check_runs, run_context
 from tests.support.run_history import at, job_event, run, said
 
@@ -105,7 +105,7 @@ def test_counts_that_come_after_the_status_are_judged_once(make_project, tables)
     assert said(project.poll(at(1, 0, 30))) == [("rows_skipped", "failing", "orders", "r2")]
     assert said(project.poll(at(1, 9))) == []
     with project.open() as context:
-        measured = RunBook(context.store).baselines.get(baseline_key("crm", ("orders", None)))
+        measured = context.state.baselines.get(baseline_key("crm", ("orders", None)))
     assert [point.rows for point in measured.baseline.points] == [10, 8]
 
 
@@ -147,12 +147,12 @@ def test_the_history_is_bounded_and_a_repeated_file_is_no_news(project):
     now = at(minutes=25_000)
     project.poll(now, *runs)
     with project.open() as context:
-        before = context.store.get("runs", "crm")
-        history = RunBook(context.store).histories.get("crm")
+        before = context.state.store.get("runs", "crm")
+        history = context.state.histories.get("crm")
     assert (len(history.entries), len(history.starts)) == (1_000, 2_000)
     assert said(project.poll(now)) == []
     with project.open() as context:
-        assert context.store.get("runs", "crm") == before
+        assert context.state.store.get("runs", "crm") == before
 
 
 def test_a_late_retry_is_heard_after_the_clean_runs_of_its_time_were_dropped(project):

@@ -4,6 +4,7 @@ from datetime import date
 
 import pytest
 
+from copywatch.engines.sql.table import SqlTable
 from tests.support.watched import at, numbered, without
 
 ROWS = numbered(300)
@@ -168,17 +169,16 @@ def test_more_lost_rows_than_can_be_remembered_are_still_counted_exactly(watch, 
 
 
 def test_a_destination_that_moves_during_the_check_proves_nothing_at_once(watch, monkeypatch):
-    from checks.rows import inspection
-
     copy = watch("duckdb", "postgres")
     copy.fill(ROWS, without(ROWS[:-1], 10))
-    read_again = inspection._read_again
+    lookup, waiting = SqlTable.lookup, [f"INSERT INTO dst VALUES (300, '{at(300)}')"]
 
-    def while_a_run_writes(*arguments):
-        copy.destination.execute(f"INSERT INTO dst VALUES (300, '{at(300)}')")
-        read_again(*arguments)
+    def while_a_run_writes(table, view, buckets, keys):
+        if (10,) in keys and waiting:
+            copy.destination.execute(waiting.pop())
+        return lookup(table, view, buckets, keys)
 
-    monkeypatch.setattr(inspection, "_read_again", while_a_run_writes)
+    monkeypatch.setattr(SqlTable, "lookup", while_a_run_writes)
     checked = copy.check()
 
     assert checked.counts == {}

@@ -1,0 +1,85 @@
+"""Every kind of stored record: its name in the store, its shape, and how long it is kept."""
+
+from ast import literal_eval
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from checks.acceptance import Known
+from checks.history.log import History
+from checks.history.table_runs import Measured
+from checks.incidents import Incident
+from copywatch.state.cases import IncidentRecord
+from copywatch.state.channels import ChannelState, DigestSent
+from copywatch.state.incidents import IncidentBook
+from copywatch.state.mutes import Mute, MuteBook
+from copywatch.state.records import Records
+from copywatch.state.retention import Expiring, Owner, Pruning, Retention, SelfManaged, WithOwner
+from copywatch.state.runs import AcceptedStop, Cursor, Settled
+from copywatch.state.schedules import Heartbeat, Slots, TableSchedule
+from copywatch.state.store import Store
+from copywatch.state.tables import Accepted, TableState
+
+T = TypeVar("T")
+
+
+def _by(*sort: str) -> WithOwner:
+    return WithOwner(lambda key: (*sort, key))
+
+
+def _lane(key: str) -> Owner:
+    job, table, activity = literal_eval(key)
+    return ("lane", job, table or activity) if table or activity else ("job", job)
+
+
+_BY_TABLE = WithOwner(lambda key: ("table", *literal_eval(key)))
+
+
+class State:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.kinds: dict[Records[Any], Retention] = {}
+        kind = self._declare
+        self.tables = kind("table", TableState, _BY_TABLE)
+        self.accepted = kind("accepted", Accepted, _BY_TABLE)
+        self.known = kind("known", Known, _BY_TABLE)
+        self.schedules = kind("duty", TableSchedule, _BY_TABLE)
+        self.histories = kind("runs", History, _by("job"))
+        self.stops = kind("stop", AcceptedStop, _by("job"))
+        self.slots = kind("slots", Slots, _by("connection"))
+        self.channels = kind("channel", ChannelState, _by("channel"))
+        self.digests = kind("digest", DigestSent, _by("channel"))
+        self.cursors = kind("run_cursor", Cursor, _by("cursor", "run_cursor"))
+        self.settled_runs = kind("run_settled", Settled, _by("cursor", "run_settled"))
+        self.baselines = kind("baseline", Measured, WithOwner(_lane))
+        self.incidents = IncidentBook(
+            kind("case", IncidentRecord, SelfManaged()),
+            kind("resolved", Incident, Expiring(timedelta(days=90), lambda past: past.resolved_at)),
+        )
+        self.mutes = MuteBook(kind("mute", Mute, Expiring(timedelta(), lambda mute: mute.until)))
+        self.prunings = kind("pruning", Pruning, SelfManaged())
+        self.probes = kind("probe", str, SelfManaged())
+        self._heartbeats = kind("pulse", Heartbeat, SelfManaged())
+
+    def heartbeat(self) -> Heartbeat:
+        return self._heartbeats.get("tick") or Heartbeat()
+
+    def beat(self, **times: datetime) -> None:
+        self._heartbeats.update("tick", lambda last: replace(last or Heartbeat(), **times))
+
+    def shared_history(self, job: str) -> History | None:
+        """To be read only. Each of a job's tables asks for it, so it is decoded once for each version."""
+        document = self.store.get(self.histories.kind, job)
+        # A store hashes by identity.
+        return document and _history(self.store, job, document.etag)  # type: ignore[arg-type]
+
+    def _declare(self, name: str, shape: type[T], retention: Retention) -> Records[T]:
+        records = Records(self.store, name, shape)
+        self.kinds[records] = retention
+        return records
+
+
+@lru_cache(maxsize=4)
+def _history(store: Store, job: str, etag: str) -> History | None:
+    return State(store).histories.get(job)

@@ -1,0 +1,39 @@
+"""How long each kind of record is kept."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+# What a record belongs to: a sort of thing, and its names.
+Owner = tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
+class WithOwner:
+    """Kept while the config names its owner, and for a while after."""
+
+    owner_of: Callable[[str], Owner]  # From the record's key.
+
+
+@dataclass(frozen=True)
+class Expiring:
+    """Kept for a span after a time that the record holds."""
+
+    span: timedelta
+    after: Callable[[Any], datetime | None]
+
+
+@dataclass(frozen=True)
+class SelfManaged:
+    """Its writer deletes it, or there is only one."""
+
+
+Retention = WithOwner | Expiring | SelfManaged
+
+
+@dataclass(frozen=True)
+class Pruning:
+    at: datetime
+    # A digest of each departed owner's records, and since when they have not changed.
+    unchanged: dict[str, datetime] = field(default_factory=dict)

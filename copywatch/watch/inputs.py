@@ -1,0 +1,81 @@
+"""What a table's steps work from: frozen inputs, and the memory of earlier checks."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import partial
+
+from checks.acceptance import Known
+from checks.findings import Finding
+from checks.jobs import TableSpec
+from checks.rows.inspection import CompareOptions
+from checks.runs import RunContext
+from checks.schema.narrowing import Misfits
+from copywatch.base.depth import Depth
+from copywatch.config.jobs import JobConfig, TableConfig
+from copywatch.context import Context
+from copywatch.state.tables import Accepted, TableState, table_key
+from copywatch.watch.sides import Sides
+
+
+@dataclass(frozen=True)
+class Inputs:
+    job: JobConfig
+    table: TableConfig
+    spec: TableSpec
+    depth: Depth
+    sides: Sides
+    options: CompareOptions
+    # From the steps that ran before, since later ones explain what those find.
+    found: tuple[Finding, ...] = ()
+    misfits: Mapping[str, Misfits] = field(default_factory=dict)
+
+    @property
+    def key(self) -> str:
+        return table_key(self.job.name, self.table.name)
+
+    @property
+    def now(self) -> datetime:
+        return self.options.now
+
+    @property
+    def runs(self) -> RunContext | None:
+        return self.options.runs
+
+
+@dataclass(frozen=True)
+class TableMemory:
+    """A table's stored records."""
+
+    state: TableState
+    known: Known
+    accepted: Accepted
+
+
+def prepare(context: Context, job: JobConfig, table: TableConfig, depth: Depth) -> tuple[Inputs, TableMemory]:
+    """A light check compares no rows, so it is spared the largest records."""
+    config, state, key = context.config, context.state, table_key(job.name, table.name)
+    accepted = state.accepted.get(key) if depth > Depth.LIGHT else None
+    memory = TableMemory(
+        state.tables.get(key) or TableState(), state.known.get(key) or Known(), accepted or Accepted()
+    )
+    runs, newer_run = None, None
+    if config.runs and depth > Depth.LIGHT:
+        from copywatch.watch.runs import run_context, run_since
+
+        lag = config.connections[job.destination].visible_after if job.destination else timedelta()
+        runs = run_context(context, job, table.name, lag)
+        newer_run = partial(run_since, context, job, table.name, runs)
+    options = CompareOptions(
+        now=context.now,
+        seed=random.getrandbits(31),
+        runs=runs,
+        accepted=memory.accepted.fingerprints,
+        clock=context.clock,
+        newer_run=newer_run,
+        full_every=config.schedule.reconciliation,
+    )
+    return Inputs(
+        job, table, config.table_spec(job, table), depth, Sides(context, job, table), options
+    ), memory
