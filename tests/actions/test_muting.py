@@ -1,6 +1,7 @@
 import pytest
 
 from checks.findings import Kind
+from copywatch.watch.pruning import prune_if_due
 from tests.support.alerts import JOB, START, clean, dead, failed, finding, seen, warning
 from tests.support.watched import numbered, without
 
@@ -48,6 +49,10 @@ def test_a_mute_ends_by_the_clock_and_is_pruned(desk):
     desk.later(hours=4)
     assert (desk.incidents()[0]["state"], timeline(desk)[-1]) == ("open", "The mute ended.")
     assert desk.told() == ["opened"]
+    for _ in range(2):
+        with desk.open() as context:
+            prune_if_due(context)
+        desk.later(days=1)
     with desk.open() as context:
         assert context.state.mutes.active(START) == []
 

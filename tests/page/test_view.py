@@ -158,7 +158,7 @@ def test_reads_and_charts_are_bounded_and_the_page_says_so(store):
             baseline_key("j", (table, None)), Measured(Baseline(Volume(points=points)))
         )
     spy = Mock(wraps=store)
-    html = render_page(replace(context, store=spy))
+    html = render_page(replace(context, state=State(spy)))
     assert (html.count("<figure>"), "first 30 tables only" in html) == (30, True)
     assert spy.scan.call_count < 10
     assert spy.get.call_count <= 31

@@ -10,7 +10,7 @@ from copywatch.engines import failures
 from copywatch.engines.pool import ReaderPool
 from copywatch.state.schedules import LEASE
 from copywatch.state.tables import table_key
-from copywatch.watch.runner import check_table
+from copywatch.watch.check import check_table
 from tests.support.site import MINUTE
 
 # The second newest row is above its own slice's highest watermark.

@@ -2,6 +2,7 @@ import json
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
+from itertools import count
 from unittest.mock import patch
 
 import pytest
@@ -23,12 +24,12 @@ def meanwhile(site, action):
     """Runs `action` once, as the next worker has read its table and is about to record it."""
 
     def read(kind, key):
-        if kind == "table" and read_first and waiting:
+        if kind == "table" and next(reads) and waiting:
             waiting.pop()()
         return real(kind, key)
 
-    real, read_first, waiting = site.store.inner.get, [], [action]
-    site.before_statement = lambda *_: read_first.append(True)
+    # The worker reads the table's record before its check, and again to change it.
+    real, reads, waiting = site.store.inner.get, count(), [action]
     site.enter_context(patch.object(site.store.inner, "get", read))
 
 
@@ -61,11 +62,11 @@ def test_a_lease_lasts_as_long_as_the_host_lets_a_function_run():
 
 def test_slots_are_bounded_all_or_nothing_and_run_out(site):
     def free(holder, now=START, **limits):
-        return held.enter_context(slots(site.state, limits, holder, now))
+        return held.enter_context(slots(site.service.state, limits, holder, now))
 
     with ExitStack() as held:
         assert [free(holder, b=2) for holder in "123"] == [True, True, False]
-        with slots(site.state, {"a": 1, "b": 2}, "4", START) as both:
+        with slots(site.service.state, {"a": 1, "b": 2}, "4", START) as both:
             assert not both
         assert free("5", a=1)
         assert free("6", START + LEASE, b=2)
