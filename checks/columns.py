@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
-# Times are whole ticks of 100 ns since 1970: SQL Server keeps 7 digits where Python keeps 6, and the
+# Times are whole ticks of 100 ns since 1970: some engines keep 7 digits where Python keeps 6, and the
 # years 1 to 9999 fit a signed 64-bit integer.
 MICROSECOND = 10
 MILLISECOND = 10_000
@@ -58,7 +58,7 @@ class ColumnType:
     usually_short: bool = False  # Labels and addresses: the length is a bound that few values come near.
     padded: bool = False  # char(n)
     unit: int = 1  # Dates and times: the ticks in the smallest step.
-    uneven: bool = False  # SQL Server's datetime shows milliseconds but steps by 1/300 s.
+    uneven: bool = False  # It shows milliseconds but steps by 1/300 s.
     zoned: bool = False  # An instant, not a wall-clock reading.
     keeps_offset: bool = False  # datetimeoffset, timetz
 

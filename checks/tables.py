@@ -1,12 +1,12 @@
 """How checks read a table: what they can ask for, in no engine's SQL."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple, Protocol
 
-from checks.columns import Column
+from checks.columns import Column, ColumnType
 from checks.findings import Key
 from checks.type_fit import Limits
 
@@ -141,11 +141,23 @@ Row = tuple[Any, ...]
 BUCKET, HASH, WATERMARK, KEY = range(4)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """All that a check may know of an engine. There are no defaults: each engine must answer."""
+
+    atomic_runs: bool  # A run lands in one commit, so it is never seen half written.
+    scans_columns_cheaply: bool
+    text_has_length: bool
+    parse_type: Callable[[str], ColumnType]
+    # For advice: an expression over these columns, below this number, that is the same on every read.
+    stable_hash: Callable[[Sequence[str], int], str] | None
+
+
 class Table(Protocol):
     """One side of a copy, with the job's filter applied. Every method raises `Unreadable` on failure."""
 
     @property
-    def engine(self) -> Literal["postgres", "sqlserver", "delta", "duckdb"]: ...
+    def traits(self) -> Traits: ...
 
     @property
     def columns(self) -> Sequence[Column]: ...
@@ -181,4 +193,4 @@ class Table(Protocol):
         """True where the engine can cheaply prove that nothing was written since the table was opened."""
 
     def last_write(self) -> datetime | None:
-        """When a row was last inserted or updated, where the engine keeps a log (Delta)."""
+        """When a row was last inserted or updated, where the engine keeps a log."""

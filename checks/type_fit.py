@@ -132,7 +132,7 @@ def _times(source: ColumnType, destination: ColumnType) -> TypeFit:
         return TypeFit(Fit.NARROWED, why, Limits(too_low=_FIRST_DATETIME - MICROSECOND), minor=True)
     if destination.unit > max(source.unit, MICROSECOND):
         return _lossy("Fractions of a millisecond are dropped.", minor=True)
-    # Delta calls its instants plain timestamps, and nobody expects a zone of those.
+    # Some engines call their instants plain timestamps, and nobody expects a zone of those.
     if source.zoned and not destination.zoned and source.name != "timestamp":
         return _lossy("The zone is dropped, so readers have to know which one the times are in.", minor=True)
     return _FITS
@@ -187,7 +187,7 @@ def _converted(source: ColumnType, destination: ColumnType) -> TypeFit:
     room = number_range(destination)
     if old is Family.TEXT and new is Family.INTEGER and room and room[1] < 2**64:
         return TypeFit(Fit.NARROWED, why, Limits(too_low=room[0] - 1, too_high=room[1] + 1, scale=0))
-    if old is Family.TEXT and new is Family.GUID:  # Delta has no other type for one.
+    if old is Family.TEXT and new is Family.GUID:  # Some engines have no other type for one.
         return TypeFit(Fit.FITS, why, Limits(guid=True))
     # An engine that lacks a type keeps it as text, bytes or a number, and a copy turns it back.
     stands_in = old in (Family.BINARY, Family.ROWVERSION, Family.TIME, Family.OTHER)

@@ -15,9 +15,9 @@ import psycopg
 
 from checks.columns import Column
 from checks.tables import Buckets, Field, Form
-from checks.type_names import parse_type
 from copywatch.engines.duckdb.dialect import DuckDbDialect
 from copywatch.engines.postgres.dialect import PostgresDialect
+from copywatch.engines.registry import ENGINES
 from copywatch.engines.sql.dialect import Dialect
 from copywatch.engines.sql.hashing import hash_for
 
@@ -119,7 +119,7 @@ def _differences(hashing: Hashing, trick: Trick, buckets: Buckets, timed: bool, 
 
 def _field(engine: str, name: str, is_time: bool) -> Field:
     kind, form = ("timestamp", Form.INSTANT) if is_time else ("bigint", Form.INTEGER)
-    return Field(Column(name, parse_type(engine, kind)), form)
+    return Field(Column(name, ENGINES[engine].traits.parse_type(kind)), form)
 
 
 def _rows(trick: Trick, is_time: list[bool], trials: int, seed: int) -> str:

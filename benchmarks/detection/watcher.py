@@ -20,6 +20,7 @@ from checks.runs import Run, RunContext, RunStatus
 from checks.tables import Row
 from copywatch.engines.duckdb.dialect import DuckDbDialect
 from copywatch.engines.duckdb.session import DuckDbSession
+from copywatch.engines.registry import ENGINES
 from copywatch.engines.sql.queries import Queries
 from copywatch.engines.sql.table import SqlTable
 
@@ -77,7 +78,7 @@ class Watcher:
         enforced = [key] if world.random.random() < 0.7 else []
         tables = (
             SqlTable(
-                engine=engine,
+                traits=ENGINES[engine].traits,
                 session=side,
                 queries=Queries(DuckDbDialect(), "t", None),
                 columns=side.describe("t"),

@@ -1,28 +1,28 @@
 """The types that a definition declares, in the one type model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from checks.columns import ColumnType, Family
+from checks.columns import DAY, SECOND, ColumnType, Family
 from checks.definitions.model import ColumnMapping, Copy, DeclaredColumn, System
 from checks.type_fit import Fit, type_fit
-from checks.type_names import parse_type
+from checks.type_names import DOUBLE, SINGLE, Meaning, clock, decimal, integer, plain, sized, type_parser
 
-# Fabric's interim types, as SQL Server spells them. They stand in for engines that have no reader.
-_INTERIM = {
-    "boolean": "bit",
-    "byte": "tinyint",
-    "int16": "smallint",
-    "int32": "int",
-    "int64": "bigint",
-    "single": "real",
-    "double": "float",
-    "decimal": "decimal",
-    "string": "nvarchar",
-    "guid": "uniqueidentifier",
-    "date": "date",
-    "datetime": "datetime2",
-    "datetimeoffset": "datetimeoffset",
+# Fabric's interim types. They stand in for engines that have no reader.
+_INTERIM: dict[str, Meaning] = {
+    "boolean": plain(Family.BOOLEAN),
+    "byte": integer(8, unsigned=True),
+    **{f"int{bits}": integer(bits) for bits in (16, 32, 64)},
+    "single": SINGLE,
+    "double": DOUBLE,
+    "decimal": decimal(18, 0),
+    "string": sized(Family.TEXT),
+    "guid": plain(Family.GUID),
+    "date": plain(Family.DATE, unit=DAY),
+    "datetime": clock(Family.TIMESTAMP, 7),
+    "datetimeoffset": clock(Family.TIMESTAMP, 7, zoned=True, keeps_offset=True),
 }
+_parse_interim = type_parser(_INTERIM)
 
 
 @dataclass(frozen=True)
@@ -36,35 +36,32 @@ class Narrowing:
 def declared_type(system: System, column: DeclaredColumn) -> ColumnType | None:
     """None where the definition does not say enough."""
     if (
-        system.engine
+        system.traits
         and column.physical
-        and parse_type(system.engine, column.physical).family is not Family.OTHER
+        and system.traits.parse_type(column.physical).family is not Family.OTHER
     ):
-        return _sized(system.engine, column.physical, column)
+        return _sized(system.traits.parse_type, column.physical, column)
     if column.physical == "date" and system.kind.lower() != "oracle":  # Oracle's DATE has a time too.
-        return parse_type("sqlserver", "date")
-    name = _INTERIM.get(column.interim or "")
-    kind = _sized("sqlserver", name, column) if name else None
-    # A message shows the definition's own word, not the stand-in.
-    return kind and replace(kind, name=kind.name.replace(name or "", column.interim or "", 1))
+        return _parse_interim("date")
+    return _sized(_parse_interim, column.interim, column) if column.interim in _INTERIM else None
 
 
-def _sized(engine: str, name: str, column: DeclaredColumn) -> ColumnType | None:
-    bare = parse_type(engine, name)
+def _sized(parse_type: Callable[[str], ColumnType], name: str, column: DeclaredColumn) -> ColumnType | None:
+    bare = parse_type(name)
     size: object = None
     if "(" in name:
         return bare
     if bare.family is Family.DECIMAL and name in ("decimal", "numeric"):
         if column.precision is None:
-            # Only PostgreSQL has a decimal without a size. Elsewhere the export just leaves it out.
+            # Some engines have a decimal without a size. Elsewhere the export just leaves it out.
             return bare if bare.precision is None else None
         size = f"{column.precision},{column.scale or 0}"
     elif bare.family in (Family.TEXT, Family.BINARY):
         size = "max" if column.length == -1 else column.length
-    elif bare.family in (Family.TIME, Family.TIMESTAMP) and name not in ("datetime", "smalldatetime"):
+    elif bare.family in (Family.TIME, Family.TIMESTAMP) and not bare.uneven and bare.unit <= SECOND:
         # Exports give the fractional digits as the precision. A catalogue gives them as the scale.
         size = next((n for n in (column.precision, column.scale) if n is not None and 0 <= n <= 9), None)
-    return bare if size is None else parse_type(engine, f"{name}({size})")
+    return bare if size is None else parse_type(f"{name}({size})")
 
 
 def narrowing(copy: Copy, mapping: ColumnMapping) -> Narrowing | None:
@@ -84,7 +81,7 @@ def narrowing(copy: Copy, mapping: ColumnMapping) -> Narrowing | None:
 
 
 def _length_is_untold(system: System, column: DeclaredColumn, fit: Fit) -> bool:
-    """Exports leave out PostgreSQL's lengths, and Delta has none: Fabric maps its text to varchar(8000)."""
-    if system.engine == "delta":
+    """Exports leave out some lengths. Where an engine has none, Fabric maps its text to varchar(8000)."""
+    if system.traits and not system.traits.text_has_length:
         return fit is Fit.LOSSY
     return column.length is None and column.physical not in ("text", "ntext")

@@ -6,6 +6,7 @@ from datetime import timedelta
 from checks.columns import find_name
 from checks.definitions.schedules import Schedule
 from checks.jobs import Partitioning, Write
+from checks.tables import Traits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,7 +14,8 @@ class System:
     """Where one side of a copy lives. A definition never names an external server."""
 
     kind: str  # As Fabric spells it, without "Table": AzureSql, Lakehouse, Oracle.
-    engine: str | None = None  # The connection type that reads it, where there is one.
+    engine: str | None = None  # The connection type that reads it, where there is one,
+    traits: Traits | None = None  # and what is known of that.
     name: str | None = None  # What a pipeline calls it.
     connection_id: str | None = None
     workspace_id: str | None = None  # None where Git wrote zeros for "this workspace".

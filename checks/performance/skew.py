@@ -9,14 +9,13 @@ from checks.columns import Column, Family, find_column
 from checks.findings import Finding, Kind, Severity, Unreadable, Verdict
 from checks.jobs import TableSpec
 from checks.performance.workers import SKEW_LIMIT
-from checks.schema.safe_types import Target
 from checks.tables import Between, Field, Form, Measure, Table
 from checks.wording import counted, suggestion
 
 _FORMS = {Family.INTEGER: Form.INTEGER, Family.DATE: Form.INSTANT, Family.TIMESTAMP: Form.INSTANT}
 _LEAST_ROWS = 1_000
 _CANDIDATES = 16
-_COUNTS_PER_SCAN = 520  # PostgreSQL returns at most 1,664 columns, and each count costs time on every row.
+_COUNTS_PER_SCAN = 520  # A query may be held to 1,664 columns, and each count costs time on every row.
 
 _EVEN = Verdict.covering([Kind.PARTITION_SKEW], of_runs=False)
 
@@ -136,24 +135,10 @@ def _cuts(low: int, high: int, copies: int) -> list[int]:
 def _advice(spec: TableSpec, source: Table, better: _Split | None, copies: int) -> str:
     key = spec.key or source.primary_key
     named = [column.name for name in key if (column := find_column(name, source.columns))]
-    expression = _stable_hash(source.engine, named, copies) if named else None
+    expression = source.traits.stable_hash(named, copies) if named and source.traits.stable_hash else None
     hashed = f"a stable hash of the key, {expression}" if expression else "a stable hash of a unique key"
     if better:
         return f"Partition on {better.column}, which gives {better.speed_up:.1f}x, or on {hashed}."
     return (
         f"No other column that was measured splits well. Add a column with {hashed}, and partition on that."
     )
-
-
-def _stable_hash(engine: str, key: Sequence[str], copies: int) -> str:
-    """SQL for a number below `copies` that is the same each time a row is read."""
-    quoted = map(Target(engine).quoted, key)
-    if engine == "sqlserver":
-        names = ", '|', ".join(quoted)
-        return f"CAST(SUBSTRING(HASHBYTES('SHA2_256', CONCAT({names}, '')), 1, 3) AS int) % {copies}"
-    names = ", ".join(quoted)
-    return {
-        "postgres": f"abs(hashtext(concat_ws('|', {names})) % {copies})",
-        "duckdb": f"hash({names}) % {copies}",
-        "delta": f"pmod(xxhash64({names}), {copies})",
-    }[engine]

@@ -132,8 +132,7 @@ def alternatives(kind: Kind, cause: Cause, lost: Group, seen: Inspection) -> lis
         return []
     evidence = proof.evidence
     is_behind = lost.lowest is not None and lost.lowest <= proof.cut
-    # Delta takes a run in one commit, so it is never seen half written.
-    in_batches = seen.comparison.destination_table.engine != "delta"
+    in_batches = not seen.comparison.destination_table.traits.atomic_runs
     possible = {
         Cause.BEHIND_WATERMARK: is_behind,
         Cause.PRECISION: is_behind and is_coarse(watermark),

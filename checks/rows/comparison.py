@@ -128,7 +128,7 @@ def with_values(comparison: Comparison) -> tuple[Comparison, tuple[str, ...]]:
             or (spec.columns and not find_name(column.name, spec.columns))
         ):
             continue
-        same_spelling = (source.engine, column.type) == (destination.engine, copied.type)
+        same_spelling = (source.traits, column.type) == (destination.traits, copied.type)
         if Family.OTHER in (column.type.family, copied.type.family) and not same_spelling:
             left_out.append(column.name)
         else:

@@ -110,8 +110,7 @@ class Proof:
         spec = self._comparison.spec
         if not (self.evidence.unfinished or self.evidence.overlapped):
             return False
-        # Delta overwrites in one commit, so it is never seen half full.
-        if spec.write is Write.OVERWRITE and self._comparison.destination_table.engine != "delta":
+        if spec.write is Write.OVERWRITE and not self._comparison.destination_table.traits.atomic_runs:
             return True
         held = min(sighting.rows, self._source.rows)
         return self._destination.rows < (held * _LEFT_BY_DELETES if spec.mirrors_deletes else held)

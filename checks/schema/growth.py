@@ -14,7 +14,7 @@ _WINDOWS = (7, 28, 182)
 _STEPS = 8
 _IDLE = 30 * DAY
 _CHANCE = 1e-6
-_COLUMNS_AT_ONCE = 30  # PostgreSQL selects at most 1,664 values.
+_COLUMNS_AT_ONCE = 30  # A query may be held to 1,664 values.
 LEAST_SPAN = 12 * HOUR
 
 

@@ -95,7 +95,7 @@ def _counters(spec: TableSpec, source: Table, destination: Table) -> Iterator[_C
 def _near_their_limits(
     counters: Sequence[_Counter], source: Table, destination: Table, estimates: Mapping[str, int]
 ) -> list[_Counter]:
-    """By the cheapest means: an index, the statistics, a scan of the Delta copy, or of the source."""
+    """By the cheapest means: an index, the statistics, a scan of the copy, or of the source."""
     indexed = {key[0] for key in source.unique_keys}
     unknown = [
         c
@@ -103,7 +103,8 @@ def _near_their_limits(
         if c.column.name in indexed or estimates.get(c.column.name, c.limit) >= c.limit * _NEAR
     ]
     highest: dict[_Counter, int | None] = {}
-    if destination.engine == "delta" and source.engine in ("postgres", "sqlserver"):
+    can_stand_in = destination.traits.atomic_runs and destination.traits.scans_columns_cheaply
+    if can_stand_in and not source.traits.scans_columns_cheaply:
         copies = {c: c.copy for c in unknown if c.copy and c.column.name not in indexed}
         highest = _highest(
             destination, {c: to for c, to in copies.items() if to.type.family is Family.INTEGER}

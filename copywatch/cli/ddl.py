@@ -26,10 +26,12 @@ def ddl(
 ) -> None:
     """Print a CREATE TABLE with safe types, and the change that mends a narrowed column. Runs nothing."""
     from checks.findings import Unreadable
-    from checks.schema.safe_types import Target
     from copywatch.config.loading import load_config
     from copywatch.config.selection import select
     from copywatch.context import open_context
+    from copywatch.engines.delta.script import SparkScript
+    from copywatch.engines.registry import script_for
+    from copywatch.engines.sqlserver.script import WarehouseScript
     from copywatch.repair.ddl import table_ddl
     from copywatch.reports.ddl import comment
     from copywatch.watch.sides import Skipped
@@ -38,12 +40,17 @@ def ddl(
         sys.stdout.reconfigure(encoding="utf-8")
     loaded = load_config(config)
     selection, status = select(loaded, job, table), 0
-    chosen = Target(target) if target else None
+    chosen = WarehouseScript() if target is FabricTarget.WAREHOUSE else SparkScript()
     with open_context(loaded) as context:
         for each, entry in selection.tables:
             title = f"{each.name} / {entry.name}"
+            script = (
+                script_for(loaded.connections[each.destination])
+                if each.destination and not target
+                else chosen
+            )
             try:
-                print(comment(title), *table_ddl(context, each, entry, chosen), "", sep="\n")
+                print(comment(title), *table_ddl(context, each, entry, script), "", sep="\n")
             except (Unreadable, Skipped) as failure:
                 advice = failure.advice if isinstance(failure, Unreadable) else ""
                 print(f"copywatch: {title}: {failure} {advice}".strip(), file=sys.stderr)

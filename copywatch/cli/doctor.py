@@ -19,10 +19,10 @@ def doctor(
     from rich.console import Console
     from rich.text import Text
 
+    from copywatch.base.trials import Level
     from copywatch.config.loading import load_config
     from copywatch.doctor.examination import examine
     from copywatch.doctor.page import print_results
-    from copywatch.doctor.results import Level
     from copywatch.reports.plain import printable
 
     loaded = load_config(config)

@@ -9,10 +9,10 @@ from copywatch.alerts.elements import encoded
 from copywatch.alerts.transport import post
 from copywatch.azure.calls import access_token
 from copywatch.azure.entra import EVENT_GRID_SCOPE
+from copywatch.azure.identity import identity
+from copywatch.base.trials import Level, TrialResult, failed
 from copywatch.config.events import EventsConfig
 from copywatch.config.model import Config
-from copywatch.doctor.identity import identity
-from copywatch.doctor.results import Level, TrialResult, failed
 from copywatch.doctor.trial_message import trial_message
 
 _CONNECTOR_HOSTS = (".webhook.office.com", ".outlook.office.com", ".outlook.office365.com")

@@ -8,7 +8,7 @@ from checks.findings import Unreadable
 from checks.jobs import TableSpec
 from checks.pairing import counterpart, key_pairs, matching_key, named_column, pair, watermark_field
 from checks.tables import IsNull
-from copywatch.doctor.results import Level, TrialResult, failed
+from copywatch.base.trials import Level, TrialResult, failed
 from copywatch.engines.sql.table import SqlTable
 
 _ANOTHER_KEY = "Set `key` to columns that are unique and never NULL, or `key: none` to compare counts."

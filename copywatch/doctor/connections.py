@@ -7,10 +7,11 @@ from datetime import datetime
 from checks.columns import find_name
 from checks.findings import Unreadable
 from checks.wording import counted
+from copywatch.base.trials import Level, TrialResult, failed
 from copywatch.config.connections import Connection
-from copywatch.doctor.access import TableTrial, access_for
-from copywatch.doctor.results import Level, TrialResult, failed
+from copywatch.engines.access import TableTrial
 from copywatch.engines.pool import ReaderPool
+from copywatch.engines.registry import ENGINES
 from copywatch.engines.sql.table import SqlTable
 
 
@@ -24,7 +25,7 @@ class ConnectionTrial:
         self._config = config
         self._readers = readers
         self._targets = targets
-        self._access = access_for(name, config)
+        self._access = ENGINES[config.type].access(name, config)
         self._greeting = ""
         self._stopped: TrialResult | None = None
         self._read = 0

@@ -7,17 +7,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from checks.findings import Unreadable
+from copywatch.base.trials import Level, TrialResult, folded
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.model import Config
 from copywatch.config.selection import Selection, select
 from copywatch.context import Context
-from copywatch.doctor.access import TableTrial
 from copywatch.doctor.channels import alert_results, events_result
 from copywatch.doctor.columns import column_results, key_results
 from copywatch.doctor.connections import ConnectionTrial
-from copywatch.doctor.results import Level, TrialResult, folded
 from copywatch.doctor.runs import run_results
 from copywatch.doctor.state import state_result
+from copywatch.engines.access import TableTrial
 from copywatch.engines.pool import ReaderPool
 from copywatch.state.catalogue import State
 from copywatch.state.sqlite import SqliteStore

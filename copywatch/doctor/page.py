@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from checks.wording import counted
-from copywatch.doctor.results import Level, TrialResult
+from copywatch.base.trials import Level, TrialResult
 from copywatch.reports.plain import first_few
 from copywatch.reports.terminal import MARGIN, STYLES, TerminalPage
 

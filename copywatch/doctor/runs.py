@@ -9,11 +9,11 @@ from checks.runs import Run, RunStatus
 from checks.wording import duration, suggestion
 from copywatch.azure.entra import FABRIC_SCOPE, KUSTO_SCOPE, LOG_ANALYTICS_SCOPE
 from copywatch.azure.fabric_api import FabricApi, api_path
+from copywatch.azure.identity import identity
+from copywatch.base.trials import Level, TrialResult, failed
 from copywatch.config.jobs import JobConfig
 from copywatch.config.runs import EventhouseRuns, FabricRuns, FileRuns, LogAnalyticsRuns, RunSourceConfig
 from copywatch.context import Context
-from copywatch.doctor.identity import identity
-from copywatch.doctor.results import Level, TrialResult, failed
 from copywatch.runs.intake import runs_by_job
 from copywatch.runs.kql import PAGE_ROWS, time_literal
 from copywatch.runs.polling import poll_sources, probe_sources

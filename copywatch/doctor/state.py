@@ -6,11 +6,11 @@ from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 from copywatch.azure.entra import STORAGE_SCOPE
+from copywatch.azure.identity import identity
 from copywatch.base.errors import StateError
+from copywatch.base.trials import Level, TrialResult
 from copywatch.config.model import Config
 from copywatch.config.services import AzureTablesState
-from copywatch.doctor.identity import identity
-from copywatch.doctor.results import Level, TrialResult
 from copywatch.state import open_store, state_file
 from copywatch.state.catalogue import State
 from copywatch.state.sqlite import SqliteStore

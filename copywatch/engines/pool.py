@@ -44,23 +44,11 @@ class ReaderPool:
 
 
 def _connect(name: str, config: Connection) -> Reader:
+    from copywatch.engines.registry import ENGINES
+
+    engine = ENGINES[config.type]
     try:
-        if config.type == "postgres":
-            from copywatch.engines.postgres.reader import PostgresReader
-
-            return PostgresReader(name, config)
-        if config.type == "sqlserver":
-            from copywatch.engines.sqlserver.reader import SqlServerReader
-
-            return SqlServerReader(name, config)
-        if config.type == "delta":
-            from copywatch.engines.delta.reader import DeltaReader
-
-            return DeltaReader(name, config)
-        from copywatch.engines.duckdb.reader import DuckDbReader
-
-        return DuckDbReader(name, config)
+        return engine.connect(name, config)
     except ImportError as error:
-        advice = "Install unixODBC and Microsoft's ODBC Driver 18." if config.type == "sqlserver" else ""
         cause = f"The driver cannot be loaded: {error}"
-        raise Unreadable(cause, advice or "Install copywatch again.", connection=name) from None
+        raise Unreadable(cause, engine.install_advice, connection=name) from None

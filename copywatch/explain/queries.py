@@ -9,9 +9,7 @@ from checks.display_values import unshown
 from checks.findings import Finding, Kind, Unreadable
 from checks.jobs import TableSpec
 from checks.pairing import Pair, counterpart, key_pairs, named_column, watermark_field, watermark_pair
-from checks.schema.safe_types import safe_type
 from checks.tables import Field
-from checks.type_names import parse_type
 from checks.watermarks import future_line
 from copywatch.base.depth import Depth
 from copywatch.config.jobs import JobConfig, TableConfig
@@ -66,8 +64,7 @@ def find_ends(context: Context, entry: tuple[JobConfig, TableConfig], key: tuple
 
 
 def _as_copied(spec: TableSpec, column: Column, destination: TableSql) -> Column:
-    target = destination.sql.target
-    kind = parse_type(target.engine, safe_type(column.type, target))
+    kind = destination.sql.traits.parse_type(destination.sql.safe_type(column.type))
     return Column(spec.copied_as(column.name), kind)
 
 

@@ -3,16 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Container, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from checks.definitions.model import Definition, System
+from copywatch.engines.registry import ENGINES
 from copywatch.exports.items import Exports
 from copywatch.exports.nodes import FORMULA
 from copywatch.exports.yaml_text import comment, indented, scalar
 
 _GUID = re.compile(r"(?i)[0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}")
-_WITHOUT_ENTRA = ("sqlserver", "amazonrdsforsqlserver")
 
 
 @dataclass
@@ -52,26 +52,20 @@ class Connections:
             self.variables[variable] = f"{wanted} of {what}"
             return f'{key}: "${{{variable}}}"'
 
-        if system.engine == "postgres":
-            return [setting("dsn", None, "the postgresql:// URL")]
-        if system.engine == "delta":
-            wanted = "abfss://WORKSPACE_ID@onelake.dfs.fabric.microsoft.com/ITEM_ID/Tables, the path"
-            return [setting("path", self._onelake_path(system), wanted)]
-        if system.kind.lower() in _WITHOUT_ENTRA:
-            return [setting("connection_string", None, "the ODBC connection string")]
-        # A Warehouse's database has the item's name. A SQL database's has a suffix that no export shows.
-        database = item_name if system.kind.lower() == "datawarehouse" else None
-        return [
-            setting("server", _plain(system.server), "the host name"),
-            setting("database", _plain(system.database) or database, "the database name"),
-        ]
+        # Git writes zeros for its own workspace, and then the item's id is not the real one either.
+        certain = replace(
+            system,
+            name=item_name,
+            server=_plain(system.server),
+            database=_plain(system.database),
+            workspace_id=_guid(system.workspace_id or self.exports.workspace_id),
+            item_id=_guid(system.item_id),
+        )
+        return [setting(*blank) for blank in ENGINES[str(system.engine)].template(certain)]
 
-    def _onelake_path(self, system: System) -> str | None:
-        """Git writes zeros for its own workspace, and then the item's id is not the real one either."""
-        workspace, item = system.workspace_id or self.exports.workspace_id or "", system.item_id or ""
-        if _GUID.fullmatch(workspace) and _GUID.fullmatch(item):
-            return f"abfss://{workspace}@onelake.dfs.fabric.microsoft.com/{item}/Tables"
-        return None
+
+def _guid(text: str | None) -> str | None:
+    return text if text and _GUID.fullmatch(text) else None
 
 
 def _plain(text: str | None) -> str | None:

@@ -3,17 +3,10 @@
 import re
 
 from checks.definitions.model import Dataset, System
+from copywatch.engines.registry import ENGINES
 from copywatch.exports.nodes import Node
 
-_ENGINES = {
-    "lakehouse": "delta",
-    **dict.fromkeys(("postgresql", "postgresqlv2", "azurepostgresql"), "postgres"),
-    **dict.fromkeys(
-        ("sqlserver", "amazonrdsforsqlserver", "azuresql", "azuresqldatabase", "azuresqlmi", "azuresqldw"),
-        "sqlserver",
-    ),
-    **dict.fromkeys(("datawarehouse", "fabricsqldatabase"), "sqlserver"),
-}
+_READ_BY = {connector: name for name, engine in ENGINES.items() for connector in engine.connectors}
 _FILE_FORMATS = ("avro", "binary", "delimitedtext", "excel", "iceberg", "json", "orc", "parquet", "xml")
 _QUERY_KEYS = ("sqlReaderQuery", "oracleReaderQuery", "query")
 # Parameters and library variables hold still for a deployment. These change within a run.
@@ -39,9 +32,11 @@ def _system(kind: str, connection: Node, names: Node) -> System:
     kind = re.sub(r"(?i)table$", "", kind)
     settings = connection["typeProperties"]
     workspace = settings["workspaceId"].word()
+    engine = _READ_BY.get(kind.lower())
     return System(
         kind=kind,
-        engine=_ENGINES.get(kind.lower()),
+        engine=engine,
+        traits=ENGINES[engine].traits if engine else None,
         connection_id=connection["externalReferences"]["connection"].text(),
         workspace_id=workspace if workspace.strip("0-") else None,
         item_id=settings["artifactId"].word() or None,
@@ -67,7 +62,7 @@ def _rows_obstacle(system: System, names: Node, side: Node, query: Node | None) 
     if query and query.expression:
         return "is a query that an expression builds at run time"
     if query:
-        return "is a T-SQL query on a Lakehouse, which is read as Delta" if system.engine == "delta" else None
+        return ENGINES[system.engine].query_obstacle if system.engine else None
     if side["versionAsOf"].value or side["timestampAsOf"].value:
         return "is an earlier version of its table"
     if expression := names["table"].expression or names["schema"].expression:

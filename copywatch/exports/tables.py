@@ -6,6 +6,7 @@ from datetime import timedelta
 from checks.columns import find_name
 from checks.definitions.model import Copy, Dataset
 from checks.jobs import Write
+from copywatch.engines.registry import ENGINES
 from copywatch.exports.yaml_text import block, comment, indented, list_item, mapping_key, scalar, span
 
 
@@ -21,7 +22,8 @@ def table_lines(copy: Copy, gap: timedelta | None) -> list[str]:
     ]
     if copy.native_cdc and copy.write in (Write.MERGE, Write.SCD2):
         lines.append("deletes: mirrored  # Native CDC applies deletes.")
-    if copy.native_cdc or (copy.incremental and copy.source.system.engine == "delta"):
+    engine = copy.source.system.engine
+    if copy.native_cdc or (copy.incremental and engine and ENGINES[engine].reads_updates_twice):
         lines.append("deduplicates: true  # An update can be read as two rows.")
     if copy.audit_column:
         lines.append(f"audit_column: {scalar(copy.audit_column)}")

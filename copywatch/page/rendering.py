@@ -18,7 +18,7 @@ from copywatch.page.view import RECENTLY, build_page
 from copywatch.reports.plain import clipped, instant, printable
 
 _LONGEST_TEXT = 1_000
-# Commands and config keys in a sentence, but not the names that Spark SQL quotes in the same way.
+# Commands and config keys in a sentence, but not the names that some SQL quotes in the same way.
 _CODE = re.compile(r"(?<!\S)`([^`]+)`(?![`)]|, `)")
 
 

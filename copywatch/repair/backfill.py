@@ -9,11 +9,11 @@ from checks.jobs import Write
 from checks.rows.comparison import Comparison
 from checks.schema.routes import Route, find_routes
 from checks.tables import Field
+from copywatch.engines.sql.layout import bracketed, listed
+from copywatch.engines.sql.script import Script
 from copywatch.repair.bounds import Bounds
 from copywatch.repair.diagnosis import Diagnosis
-from copywatch.repair.layout import bracketed, listed
 from copywatch.repair.plan import Step, step_at
-from copywatch.repair.sql import Sql
 from copywatch.repair.versions import assignments, flagging
 
 
@@ -60,11 +60,11 @@ def backfill_steps(diagnosis: Diagnosis, comparison: Comparison, lost: Bounds) -
     yield step_at(diagnosis.destination, f"{text} Then drop the staging table.", *statements, drop)
 
 
-def same_key(sql: Sql, key: Sequence[Field]) -> list[str]:
+def same_key(sql: Script, key: Sequence[Field]) -> list[str]:
     return [f"{sql.exact(part, 'd')} = {sql.exact(part, 's')}" for part in key]
 
 
-def same_version(sql: Sql, version: Field) -> str:
+def same_version(sql: Script, version: Field) -> str:
     old, new = sql.term(version, "d"), sql.term(version, "s")
     return f"({old} = {new} OR {old} IS NULL AND {new} IS NULL)"
 

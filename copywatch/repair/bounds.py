@@ -7,7 +7,7 @@ from checks.columns import Family
 from checks.findings import Key, Kind
 from checks.rows.differences import Difference
 from checks.tables import Field, Form
-from copywatch.repair.sql import Sql, is_cut
+from copywatch.engines.sql.script import Script, is_cut
 
 FEW_KEYS = 200
 KEYS_HELD = 25_000
@@ -26,7 +26,7 @@ class Span:
             self.highest = value if self.highest is None else max(self.highest, value)
         self.has_null |= value is None
 
-    def test(self, sql: Sql, column: Field) -> str:
+    def test(self, sql: Script, column: Field) -> str:
         null = f"{sql.name(column.column.name)} IS NULL"
         if self.lowest is None or self.highest is None:
             return null
@@ -58,7 +58,7 @@ class Bounds:
                 bounds.back_dated.add(copied)
         return bounds
 
-    def key_tests(self, sql: Sql, key: Sequence[Field]) -> list[str]:
+    def key_tests(self, sql: Script, key: Sequence[Field]) -> list[str]:
         """The keys where they are few, else their range. Text has none, as engines sort it differently."""
         if self.count <= KEYS_HELD and len(lists := list(key_lists(sql, key, self.keys, FEW_KEYS))) == 1:
             return lists
@@ -66,7 +66,7 @@ class Bounds:
 
 
 def key_lists(
-    sql: Sql, key: Sequence[Field], keys: Iterable[Key], size: int, exact: bool = False
+    sql: Script, key: Sequence[Field], keys: Iterable[Key], size: int, exact: bool = False
 ) -> Iterator[str]:
     """Conditions with at most `size` keys or ranges each. Unless `exact`, a collation may match more."""
     whole = sorted(

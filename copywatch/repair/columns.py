@@ -6,12 +6,11 @@ from dataclasses import replace
 from checks.columns import Family, find_column, find_name
 from checks.findings import Finding, Kind
 from checks.schema.routes import Route, find_routes
-from checks.schema.safe_types import safe_type
 from checks.type_fit import Fit, type_fit
 from copywatch.repair.diagnosis import Diagnosis
 from copywatch.repair.places import TableSql
 from copywatch.repair.plan import IN_FABRIC, Step, step_at
-from copywatch.reports.ddl import MENDING_CAVEATS, mending_statements
+from copywatch.reports.ddl import mending_statements
 
 
 def widening_steps(diagnosis: Diagnosis, stored: Sequence[Finding]) -> Iterator[Step]:
@@ -37,7 +36,7 @@ def widen_destination(diagnosis: Diagnosis, names: Sequence[str]) -> Iterator[St
     """Only these source columns' copies: another narrowed column may have been accepted."""
     place, spec, routes = diagnosis.destination, diagnosis.check.spec, _routes(diagnosis)
     source = [column for column in diagnosis.source.columns if column.name in names]
-    if statements := mending_statements(place.sql.target, place.ref, spec, source, place.columns, names):
+    if statements := mending_statements(place.sql, place.ref, spec, source, place.columns, names):
         named = ", ".join(routes[name].destination.name for name in names if name in routes)
         text = f"Widen {named}."
         if any(_lands_as_number(routes[name]) for name in names if name in routes):
@@ -51,7 +50,7 @@ def _widen_source(diagnosis: Diagnosis, names: Sequence[str]) -> Iterator[Step]:
     if place.ref.query:
         return
     filling = [column for column in place.columns if column.name in names]
-    if statements := mending_statements(place.sql.target, place.ref, unmapped, filling, place.columns, names):
+    if statements := mending_statements(place.sql, place.ref, unmapped, filling, place.columns, names):
         text = (
             f"Widen {', '.join(names)}. This changes the source and can lock it for long, so ask its owner."
         )
@@ -59,7 +58,7 @@ def _widen_source(diagnosis: Diagnosis, names: Sequence[str]) -> Iterator[Step]:
 
 
 def _with_caveat(text: str, place: TableSql) -> str:
-    return f"{text} {MENDING_CAVEATS.get(place.sql.target, '')}".rstrip()
+    return f"{text} {place.sql.widening_caveat}".rstrip()
 
 
 def _routes(diagnosis: Diagnosis) -> dict[str, Route]:
@@ -83,11 +82,10 @@ def adding_steps(diagnosis: Diagnosis) -> Iterator[Step]:
     ):
         name = spec.copied_as(column.name)
         if not find_column(name, place.columns):
-            add = "ADD" if place.sql.dialect == "tsql" else "ADD COLUMN"
-            definition = f"{place.sql.name(name)} {safe_type(column.type, place.sql.target)}"
+            definition = f"{place.sql.name(name)} {place.sql.safe_type(column.type)}"
             accept = f"copywatch accept {diagnosis.incident}"
             text = f"Add {name}. If it is left out on purpose, run `{accept}` instead."
-            yield step_at(place, text, f"ALTER TABLE {place.relation} {add} {definition};")
+            yield step_at(place, text, f"ALTER TABLE {place.relation} {place.sql.add_column} {definition};")
         unmapped = spec.columns and not find_name(column.name, spec.columns)
         config = ", and to `columns` in the config" if unmapped else ""
         yield Step(

@@ -2,10 +2,10 @@
 
 from checks.findings import Kind, Unreadable
 from checks.incidents import Scope, Subject
-from checks.schema.safe_types import Target
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.context import Context
-from copywatch.reports.ddl import MENDING_CAVEATS, comment, create_table, mending_statements, target_of
+from copywatch.engines.sql.script import Script
+from copywatch.reports.ddl import comment, create_table, mending_statements
 from copywatch.watch.sides import Sides
 
 
@@ -16,23 +16,22 @@ def _too_tight(context: Context, job: JobConfig, table: TableConfig) -> list[str
     return [f.column for f in findings if f.column and f.kind in (Kind.HEADROOM_LOW, Kind.TYPE_NARROWED)]
 
 
-def table_ddl(context: Context, job: JobConfig, table: TableConfig, target: Target | None) -> list[str]:
-    """Comments and statements. Without a target, they suit the job's destination."""
+def table_ddl(context: Context, job: JobConfig, table: TableConfig, script: Script | None) -> list[str]:
+    """Comments and statements."""
     sides = Sides(context, job, table)
     if not sides.has_source:
         return [comment("The job has no `source` to take the types from.")]
-    target = target or (
-        target_of(context.config.connections[job.destination]) if job.destination else Target.DELTA
-    )
+    if script is None:
+        return [comment("No statements can be written for the destination's engine. Choose a `--target`.")]
     spec, source = context.config.table_spec(job, table), sides.source().columns
     try:
         destination = sides.destination()
     except Unreadable as failure:  # It may not exist yet: that is what this is for.
         unread = comment(f"From the source alone, since the destination could not be read. {failure.cause}")
-        return [unread, create_table(target, table.destination, spec, source, ())]
+        return [unread, create_table(script, table.destination, spec, source, ())]
     ref, columns = destination.real_name(table.destination), destination.columns
-    lines = [create_table(target, ref, spec, source, columns)]
-    if mending := mending_statements(target, ref, spec, source, columns, _too_tight(context, job, table)):
-        advice = f"Or widen the present table, with the job paused. {MENDING_CAVEATS.get(target, '')}"
+    lines = [create_table(script, ref, spec, source, columns)]
+    if mending := mending_statements(script, ref, spec, source, columns, _too_tight(context, job, table)):
+        advice = f"Or widen the present table, with the job paused. {script.widening_caveat}"
         lines += [comment(advice), *mending]
     return lines

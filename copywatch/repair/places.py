@@ -4,37 +4,27 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from checks.columns import Column
-from checks.schema.safe_types import Target
 from copywatch.config.jobs import JobConfig, TableConfig, TableRef
 from copywatch.config.model import Config
+from copywatch.engines.registry import script_for
+from copywatch.engines.sql.layout import listed, where_clause
+from copywatch.engines.sql.script import Script
 from copywatch.engines.sql.table import SqlTable
-from copywatch.engines.sql.user_sql import enclosed, tsql_derived_table
-from copywatch.repair.layout import listed, where_clause
-from copywatch.repair.sql import Sql
-from copywatch.reports.ddl import target_of, using_clause
 from copywatch.watch.sides import Sides
-
-_PRODUCTS = {
-    Target.DELTA: "a notebook's Spark SQL",
-    Target.WAREHOUSE: "T-SQL (a Lakehouse's SQL endpoint can only read)",
-    Target.SQLSERVER: "T-SQL",
-    Target.POSTGRES: "PostgreSQL",
-    Target.DUCKDB: "DuckDB",
-}
 
 
 @dataclass(frozen=True)
 class TableSql:
     side: str
     connection: str
-    sql: Sql
+    sql: Script
     ref: TableRef
     where: str | None = None
     columns: Sequence[Column] = ()
 
     @property
     def title(self) -> str:
-        return f"At the {self.side} ({self.connection}), in {_PRODUCTS[self.sql.target]}"
+        return f"At the {self.side} ({self.connection}), in {self.sql.product}"
 
     @property
     def relation(self) -> str:
@@ -46,49 +36,31 @@ class TableSql:
 
     def select(self, columns: Iterable[str], tests: Sequence[str] = (), tail: str = "") -> str:
         """With the job's filter, or from its query."""
-        common, relation = "", self.relation
-        if self.ref.query and self.sql.dialect == "tsql":
-            common, relation = tsql_derived_table(self.ref.query)
-        elif self.ref.query:
-            relation = f"({self._own(self.ref.query)}\n) AS cw_query"
+        common, relation = self.sql.derived_table(self.ref.query) if self.ref.query else ("", self.relation)
         return f"{common}SELECT {listed(columns)}\nFROM {relation}{self.filtered(tests)}{tail};"
 
     def filtered(self, tests: Sequence[str]) -> str:
-        own = self._own(self.where) if self.where else ""
+        own = self.sql.users_sql(self.where) if self.where else ""
         # The line break ends a trailing comment.
         return where_clause([f"({own}{chr(10) * ('--' in own)})"] * bool(own) + list(tests))
 
     def created(self, columns: Sequence[str], rest: str, names: Sequence[str]) -> str:
         """This table, made from `SELECT columns rest`. It has columns of these names."""
-        if self.sql.dialect == "tsql":
-            return f"SELECT {listed(columns)}\nINTO {self.relation}\n{rest};"
-        using = using_clause(self.sql.target, names)
-        return f"CREATE TABLE {self.relation}{using} AS\nSELECT {listed(columns)}\n{rest};"
+        return self.sql.created(self.relation, listed(columns), rest, names)
 
     def merge(self, using: str, on: Sequence[str], *clauses: str) -> str:
         """The table is `d`, and what it is merged with `s`."""
         lines = [f"MERGE INTO {self.relation} AS d", f"USING {using} AS s", "ON " + "\n  AND ".join(on)]
         return "\n".join([*lines, *clauses]) + ";"
 
-    def _own(self, text: str) -> str:
-        if self.sql.dialect != "spark":
-            return str(enclosed(text, self.sql.dialect)).strip()
-        from sqlglot import transpile
-        from sqlglot.errors import SqlglotError
-
-        # The config speaks of Delta tables in DuckDB's SQL.
-        text = str(enclosed(text, "duckdb")).strip()
-        try:
-            return transpile(text, "duckdb", "spark")[0]
-        except SqlglotError:
-            return text
-
 
 def configured_places(config: Config, job: JobConfig, table: TableConfig) -> tuple[TableSql, TableSql] | None:
-    """As the config spells them, without columns. None where it names no source."""
+    """As the config spells them, without columns. None without a source, or without SQL for people."""
     if not (job.source and job.destination and table.source):
         return None
-    source, destination = (Sql(target_of(config.connections[name])) for name in (job.source, job.destination))
+    source, destination = (script_for(config.connections[name]) for name in (job.source, job.destination))
+    if not (source and destination):
+        return None
     return (
         TableSql("source", job.source, source, table.source, table.where),
         TableSql("destination", job.destination, destination, table.destination),

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from checks.counts.counting import count_rows
 from checks.pairing import watermark_pair
 from checks.run_evidence import run_evidence
+from copywatch.engines.sql.layout import bracketed, listed
 from copywatch.repair.backfill import copied_columns, staging_steps
 from copywatch.repair.diagnosis import Diagnosis
-from copywatch.repair.layout import bracketed, listed
 from copywatch.repair.plan import Step, step_at
 
 
@@ -17,7 +17,7 @@ def shortfall_steps(diagnosis: Diagnosis) -> Iterator[Step]:
     which = "Its bound leaves newer rows to the job." if tests else "With no watermark, that is every row."
     yield from staging_steps(diagnosis, tests, f"{which} Load it only once: equal rows cannot be told apart.")
     names = [place.sql.name(route.destination.name) for route in copied_columns(diagnosis)]
-    # Numbering equal rows makes EXCEPT count them, which T-SQL cannot do with EXCEPT ALL.
+    # Numbering equal rows makes EXCEPT count them, since not every engine has EXCEPT ALL.
     numbered = f"ROW_NUMBER() OVER (PARTITION BY {listed(names)} ORDER BY {names[0]}) AS cw_copy"
     sides = (f"SELECT {listed(names)},\n  {numbered}\nFROM {side.relation}" for side in (stage, place))
     absent = bracketed("\nEXCEPT\n".join(sides))

@@ -7,13 +7,12 @@ from checks.findings import Kind
 from checks.jobs import Write
 from checks.pairing import watermark_field
 from checks.rows.comparison import Comparison
-from checks.schema.safe_types import Target
 from checks.tables import Field, Versions
 from checks.wording import counted
+from copywatch.engines.sql.layout import bracketed, listed, where_clause
 from copywatch.repair.backfill import insertion, same_key, same_version
 from copywatch.repair.bounds import KEYS_HELD, Bounds, key_lists
 from copywatch.repair.diagnosis import Diagnosis
-from copywatch.repair.layout import bracketed, listed, where_clause
 from copywatch.repair.plan import Step, step_at
 from copywatch.repair.versions import assignments, flagging, valid_from
 
@@ -44,27 +43,14 @@ def duplicate_steps(diagnosis: Diagnosis, comparison: Comparison) -> Iterator[St
     window = f"PARTITION BY {', '.join(groups)}"
     rank = f"ROW_NUMBER() OVER ({window} ORDER BY {sql.newest_first(version or view.key[0])}) AS cw_rank"
     rows = f"FROM {place.relation}{where_clause(tests)}"
-    if sql.target is Target.SQLSERVER:
-        ranked = bracketed(f"SELECT {rank}\n{rows}")
-        yield step_at(place, text, f"WITH ranked AS {ranked}\nDELETE FROM ranked WHERE cw_rank > 1;")
-    elif row_id := _row_id(diagnosis):
-        ranked = bracketed(f"SELECT {row_id}, {rank}\n{rows}")
-        surplus = f"SELECT {row_id} FROM {ranked} AS ranked WHERE cw_rank > 1"
-        yield step_at(place, text, f"DELETE FROM {place.relation}\nWHERE ({row_id}) IN ({surplus});")
+    if statement := sql.delete_surplus(place.relation, place.columns, rank, rows):
+        yield step_at(place, text, statement)
     else:
         ranked = bracketed(f"SELECT *, {rank},\n  COUNT(*) OVER ({window}) AS cw_copies\n{rows}")
         on = same_key(sql, view.key)
         on += [same_version(sql, version)] if version and by_version else []
         on += [sql.is_true(comparison.current, "d")] if comparison.current else []
         yield from _by_replacing(diagnosis, text, ranked, on)
-
-
-def _row_id(diagnosis: Diagnosis) -> str | None:
-    place = diagnosis.destination
-    if place.sql.target is Target.POSTGRES:
-        return "tableoid, ctid"  # A ctid repeats across partitions.
-    shadowed = any(column.name.lower() == "rowid" for column in place.columns)
-    return "rowid" if place.sql.target is Target.DUCKDB and not shadowed else None
 
 
 def _by_replacing(diagnosis: Diagnosis, text: str, ranked: str, on: Sequence[str]) -> Iterator[Step]:

@@ -79,7 +79,6 @@ def reset_steps(diagnosis: Diagnosis) -> Iterator[Step]:
     if spec.write is Write.APPEND or (spec.write is Write.SCD2 and not flagged):
         before = diagnosis.scratch("before")
         names = [column.name for column in place.columns]
-        empty = "DELETE FROM" if place.sql.dialect == "spark" else "TRUNCATE TABLE"
         instead = (
             " To keep them in place instead, delete only the rows dated in the future, reset, and have "
             "`copywatch repair` remove the duplicates afterwards."
@@ -91,7 +90,7 @@ def reset_steps(diagnosis: Diagnosis) -> Iterator[Step]:
             + instead
             * bool(diagnosis.of_kind(Kind.WATERMARK_FUTURE)),
             before.created(["*"], f"FROM {place.relation}", names),
-            f"{empty} {place.relation};",
+            f"{place.sql.empty_table} {place.relation};",
         )
     yield Step(
         IN_FABRIC,

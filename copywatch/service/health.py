@@ -1,12 +1,11 @@
 """Whether the service is doing its job."""
 
-import re
 from datetime import timedelta
 from typing import Any
 
 from checks.wording import counted, duration
 from copywatch.base.errors import StateError, UsageError
-from copywatch.config.model import Config
+from copywatch.engines.registry import ENGINES
 from copywatch.reports.plain import instant
 from copywatch.service.dispatch import stuck_checks
 from copywatch.service.wiring import Service, open_service
@@ -72,27 +71,11 @@ def _queue(service: Service) -> tuple[Report, list[str]]:
 
 
 def _drivers(service: Service) -> tuple[Report, list[str]]:
-    needed = _odbc_drivers(service.config)
-    if not needed:
-        return {}, []
-    try:
-        import pyodbc  # type: ignore[import-not-found]  # Its stubs lie where mypy does not look.
-    except ImportError as error:
-        return {"odbc_drivers": []}, [f"pyodbc cannot be loaded: {error}. Install unixODBC."]
-    installed = pyodbc.drivers()
-    return {"odbc_drivers": installed}, [
-        f"Connection {name} needs the ODBC driver '{driver}', which is not installed."
-        for name, driver in needed.items()
-        if driver.casefold() not in map(str.casefold, installed) and "/" not in driver
-    ]
-
-
-def _odbc_drivers(config: Config) -> dict[str, str]:
-    """By connection. One that a connection string names wins."""
-    drivers = {}
-    for name, connection in config.connections.items():
-        if connection.type == "sqlserver":
-            given = connection.connection_string.get_secret_value() if connection.connection_string else ""
-            named = re.search(r"(?i)(?:^|;)\s*driver\s*=\s*\{?([^;}]+)", given)
-            drivers[name] = named[1].strip() if named else connection.driver
-    return drivers
+    facts: Report = {}
+    problems: list[str] = []
+    for kind, engine in ENGINES.items():
+        if own := {name: each for name, each in service.config.connections.items() if each.type == kind}:
+            seen, wrong = engine.driver_health(own)
+            facts |= seen
+            problems += wrong
+    return facts, problems

@@ -4,7 +4,7 @@ import pytest
 
 from checks.findings import Unreadable
 from copywatch.config.connections import DeltaConnection
-from copywatch.doctor.access import access_for
+from copywatch.engines.delta.engine import Delta
 from tests.support.loopback import JsonServer, Reply
 from tests.support.watched import at, numbered
 
@@ -96,7 +96,7 @@ def test_a_lake_that_refuses_its_credential_is_one_fault(copy, doctor):
 
 def test_onelake_needs_contributor_and_both_tenant_settings():
     lake = DeltaConnection(type="delta", path="abfss://w@onelake.dfs.fabric.microsoft.com/i/Tables")
-    advice = access_for("lake", lake).shut_out(Unreadable("403 Forbidden", connection="lake"), []).advice
+    advice = Delta().access("lake", lake).shut_out(Unreadable("403 Forbidden", connection="lake"), []).advice
     assert all(words in advice for words in ("Contributor", "external to Fabric", "Fabric public APIs"))
 
 

@@ -6,9 +6,12 @@ import pytest
 import sqlglot
 import yaml
 
-from checks.schema.safe_types import Target, safe_type
 from checks.type_fit import Fit, type_fit
-from checks.type_names import parse_type
+from copywatch.engines import registry
+from copywatch.engines.delta.script import SparkScript
+from copywatch.engines.duckdb.script import DuckDbScript
+from copywatch.engines.postgres.script import PostgresScript
+from copywatch.engines.sqlserver.script import SqlServerScript, WarehouseScript
 from tests.support import tsql
 from tests.support.watched import at
 
@@ -121,14 +124,18 @@ def test_a_destination_that_does_not_exist_is_created_from_the_mapping(watch, dd
     assert watched.check().counts == {}
 
 
-@pytest.mark.parametrize("target", Target)
-def test_no_safe_type_is_narrower_than_its_source(target):
+@pytest.mark.parametrize(
+    "script", [SparkScript(), WarehouseScript(), SqlServerScript(), PostgresScript(), DuckDbScript()]
+)
+def test_no_safe_type_is_narrower_than_its_source(script):
     types = {
         "sqlserver": "tinyint bit money char(3) nvarchar(4000) xml rowversion time datetime binary(9)",
         "postgres": "int numeric(5,5) numeric(38,0) uuid jsonb bytea interval timestamptz varchar(2000) date",
         "duckdb": "ubigint uinteger timestamp_ns real",
     }
-    for kind in (parse_type(engine, name) for engine, names in types.items() for name in names.split()):
-        assert type_fit(kind, parse_type(target.engine, safe_type(kind, target))).fit is not Fit.NARROWED, (
-            kind
-        )
+    for kind in (
+        registry.ENGINES[engine].traits.parse_type(name)
+        for engine, names in types.items()
+        for name in names.split()
+    ):
+        assert type_fit(kind, script.traits.parse_type(script.safe_type(kind))).fit is not Fit.NARROWED, kind

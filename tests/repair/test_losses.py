@@ -6,6 +6,8 @@ from uuid import UUID
 
 import pytest
 
+from copywatch.engines.sqlserver.engine import SqlServer
+from copywatch.engines.sqlserver.script import WarehouseScript
 from tests.support.engines import ENGINES
 from tests.support.repairs import carry_out, execute, held, load, mend, planned, statements, words
 from tests.support.watched import COLUMNS, at, numbered, without
@@ -134,13 +136,8 @@ def test_duplicates_go_even_exact_copies_and_only_append_keeps_history(watch, de
 
 
 def test_a_warehouse_has_its_duplicates_replaced(watch, monkeypatch):
-    from checks.schema.safe_types import Target
-
     copy = watch("duckdb", "sqlserver")
-    monkeypatch.setattr(
-        "copywatch.repair.places.target_of",
-        lambda c: Target.WAREHOUSE if c.type == "sqlserver" else Target.DUCKDB,
-    )
+    monkeypatch.setattr(SqlServer, "script", lambda *_: WarehouseScript())
     copy.fill(named(6), [*named(6), *named(3)], NAMED)
     assert "copywatch_kept" in statements(mend(copy))
 

@@ -16,13 +16,13 @@ from deltalake.exceptions import DeltaError, TableNotFoundError
 
 from checks.columns import Column
 from checks.tables import Row
-from checks.type_names import parse_type
 from copywatch.base.redaction import redact
 from copywatch.config.connections import DeltaConnection
 from copywatch.config.jobs import TableRef
 from copywatch.engines import failures
 from copywatch.engines.delta.lake import Lake
 from copywatch.engines.delta.log import last_write
+from copywatch.engines.delta.traits import TRAITS
 from copywatch.engines.duckdb.dialect import DuckDbDialect
 from copywatch.engines.duckdb.session import DuckDbSession
 from copywatch.engines.sql.queries import Queries
@@ -48,7 +48,7 @@ class DeltaReader:
                 session.register("")
                 columns = self._engine.describe(relation)
             queries = Queries(_DIALECT, relation, where)
-            return SqlTable(engine="delta", session=session, queries=queries, columns=columns)
+            return SqlTable(traits=TRAITS, session=session, queries=queries, columns=columns)
         table, name = self._load(ref)
         with self.guarded():
             opened, columns = table.version(), _columns(table)
@@ -63,7 +63,7 @@ class DeltaReader:
                 return last_write(table)
 
         return SqlTable(
-            engine="delta",
+            traits=TRAITS,
             session=_Session(self, self._engine, {"cw_delta": table}, where or ""),
             queries=Queries(_DIALECT, f"cw_delta AS {_DIALECT.quote(str(ref.table))}", where),
             columns=columns,
@@ -172,7 +172,7 @@ def _columns(table: DeltaTable) -> list[Column]:
     return [
         Column(
             field["name"],
-            parse_type("delta", field["type"] if isinstance(field["type"], str) else field["type"]["type"]),
+            TRAITS.parse_type(field["type"] if isinstance(field["type"], str) else field["type"]["type"]),
             field["nullable"],
         )
         for field in fields

@@ -6,14 +6,20 @@ from collections.abc import Collection, Sequence
 from checks.columns import FIRST_TICK, LAST_TICK, Family
 from checks.findings import Key
 from checks.tables import Field, Form, Value
-from copywatch.engines.sql.dialect import Dialect
+from copywatch.engines.sql.postgres_like import PostgresLikeDialect
 
 
-class DuckDbDialect(Dialect):
+class DuckDbDialect(PostgresLikeDialect):
     most_ranges = 8  # It has no index to seek with, only blocks to skip.
 
     def divide(self, dividend: str, divisor: int) -> str:
         return f"({dividend} // {divisor})"
+
+    def length(self, text: str, in_bytes: bool = False) -> str:
+        return f"octet_length(encode({text}))" if in_bytes else f"length({text})"
+
+    def number_in(self, text: str) -> str:
+        return f"TRY_CAST({text} AS DECIMAL(38, 9))"
 
     def xor(self, left: str, right: str) -> str:
         return f"xor({left}, {right})"

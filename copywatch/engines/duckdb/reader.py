@@ -8,6 +8,7 @@ from copywatch.config.jobs import TableRef
 from copywatch.engines import failures
 from copywatch.engines.duckdb.dialect import DuckDbDialect
 from copywatch.engines.duckdb.session import DuckDbSession
+from copywatch.engines.duckdb.traits import TRAITS
 from copywatch.engines.sql.queries import Queries
 from copywatch.engines.sql.table import SqlTable, choose_table
 from copywatch.engines.sql.user_sql import derived_table, enclosed
@@ -44,7 +45,7 @@ class DuckDbReader:
             relation = ".".join(map(_DIALECT.quote, ("cw_file", *name)))
             keys = [(row[2], tuple(row[3])) for row in self._keys if row[:2] == name]
         return SqlTable(
-            engine="duckdb",
+            traits=TRAITS,
             session=self._session,
             queries=Queries(_DIALECT, relation, enclosed(where, "duckdb")),
             columns=self._session.describe(relation),

@@ -12,10 +12,10 @@ import duckdb
 from checks.columns import Column
 from checks.findings import Unreadable
 from checks.tables import Row
-from checks.type_names import parse_type
 from checks.wording import duration
 from copywatch.base.redaction import redact
 from copywatch.engines import failures
+from copywatch.engines.duckdb.traits import TRAITS
 
 
 class DuckDbSession:
@@ -52,7 +52,7 @@ class DuckDbSession:
 
     def describe(self, relation: str) -> list[Column]:
         described = self.fetch(f"DESCRIBE SELECT * FROM {relation}")
-        return [Column(name, parse_type("duckdb", kind), null == "YES") for name, kind, null, *_ in described]
+        return [Column(name, TRAITS.parse_type(kind), null == "YES") for name, kind, null, *_ in described]
 
     def close(self) -> None:
         self.db.close()

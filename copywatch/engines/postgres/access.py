@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import NamedTuple, cast
 
 from checks.findings import Unreadable
+from copywatch.base.trials import Level, TrialResult, failed
 from copywatch.config.connections import PostgresConnection
 from copywatch.config.jobs import TableRef
-from copywatch.doctor.access import Access, TableTrial
-from copywatch.doctor.results import Level, TrialResult, failed
+from copywatch.engines.access import Access, TableTrial
 from copywatch.engines.failures import Denied, NoSuchTable
 from copywatch.engines.postgres.dialect import PostgresDialect
 from copywatch.engines.sql.table import Reader, Session, choose_table
@@ -88,7 +88,7 @@ class PostgresAccess(Access):
         statements = [f"GRANT CONNECT ON DATABASE {_quote(database)} TO {role};"]
         if refusal[0] != "CONNECT privilege":
             statements.insert(0, f"{'ALTER' if 'permitted' in refusal[0] else 'CREATE'} ROLE {role} LOGIN;")
-        for ref in (ref for target in targets for ref in target.tables("postgres")):
+        for ref in (ref for target in targets for ref in target.tables("postgres", folds_case=True)):
             unseen = _Rights(ref.schema_name or "public", str(ref.table), *[False] * 6)
             statements += _grants(unseen, login)
         advice = f"Run this in database {database} as an administrator. Names are as the config spells them."
@@ -122,7 +122,9 @@ class PostgresAccess(Access):
         return self.hidden_rows(self._login, has_rows, f"Run this in database {self._database}.", (sql,))
 
     def _rights(self, target: TableTrial) -> list[_Rights]:
-        return [rights for ref in target.tables("postgres") if (rights := self._rights_on(ref))]
+        return [
+            rights for ref in target.tables("postgres", folds_case=True) if (rights := self._rights_on(ref))
+        ]
 
     def _rights_on(self, ref: TableRef) -> _Rights | None:
         rows = self._session.fetch(_RIGHTS.format(name=_DIALECT.string(str(ref.table))))

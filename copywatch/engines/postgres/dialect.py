@@ -4,12 +4,17 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from checks.columns import Family, from_ticks
 from checks.findings import Key
-from checks.tables import Field, Form, Value
-from copywatch.engines.sql.dialect import GUID, NUMBER, Dialect, is_stored_time
+from checks.tables import Buckets, Field, Form, Value
+from copywatch.engines.postgres.hashing import NativeHash
+from copywatch.engines.sql.dialect import GUID, NUMBER, is_stored_time
+from copywatch.engines.sql.postgres_like import PostgresLikeDialect
 
 
-class PostgresDialect(Dialect):
+class PostgresDialect(PostgresLikeDialect):
     most_ranges = 64  # Its JIT compiler takes seconds over hundreds of ORs.
+
+    def divide(self, dividend: str, divisor: int) -> str:
+        return f"({dividend} / {self.integer(divisor)})"
 
     def fence(self, select: str) -> str:
         # Unquoted, the 0 needs a cast, and the planner then rules out parallel workers.
@@ -69,26 +74,8 @@ class PostgresDialect(Dialect):
             return f"abbrev({sql})"
         return f"rtrim({sql}::text)" if field.trimmed else f"{sql}::text"
 
-    def native_hash(self, field: Field, sql: str, seed: str, whole: bool = False) -> str:
-        kind = field.column.type
-        if kind.family is Family.GUID:
-            return f"uuid_hash_extended({sql}, {seed})"
-        if kind.family in (Family.TIMESTAMP, Family.DATE) and not whole:
-            # An offset, unlike a zone's name, needs no look-up for each row.
-            plain = f"{sql} AT TIME ZONE INTERVAL '0'" if kind.zoned else f"{sql}::timestamp"
-            # The hash folds a time's halves into one, so two that are 2^32 + 1 microseconds apart
-            # could collide on every pass. Their seconds tell them apart.
-            seconds = f"tsrange_subdiff({plain}, 'epoch')::bigint"
-            return f"timestamp_hash_extended({plain}, {self.xor(seed, seconds)})"
-        if kind.family is Family.FLOAT:
-            return f"hashfloat8extended({sql}::float8, {seed})"
-        value = self.value(field, sql)
-        if not field.form.is_integer:
-            return f'hashtextextended({value} COLLATE "C", {seed})'
-        if (kind.bits or 64) > 32:
-            # hashint8 folds its two halves into one, so 1 and 2^32 would collide, and -1 and 2^32 - 1.
-            seed = self.xor(seed, f"({value} >> 32)")
-        return f"hashint8extended({value}, {seed})"
+    def native_hash(self, buckets: Buckets) -> NativeHash:
+        return NativeHash(self, buckets.seed, buckets.width)
 
     def has_key(self, key: Sequence[Field], keys: Sequence[Key]) -> str:
         columns, arrays = [], []

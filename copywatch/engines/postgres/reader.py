@@ -11,12 +11,12 @@ from psycopg.conninfo import conninfo_to_dict
 from checks.columns import Column
 from checks.findings import Unreadable
 from checks.tables import Row
-from checks.type_names import parse_type
 from copywatch.base.redaction import redact
 from copywatch.config.connections import PostgresConnection
 from copywatch.config.jobs import TableRef
 from copywatch.engines import failures
 from copywatch.engines.postgres.dialect import PostgresDialect
+from copywatch.engines.postgres.traits import TRAITS
 from copywatch.engines.sql.queries import Queries
 from copywatch.engines.sql.table import SqlTable, choose_table, no_such_table
 from copywatch.engines.sql.user_sql import derived_table, enclosed
@@ -87,12 +87,10 @@ class PostgresReader:
             relation = derived_table(ref.query, "postgres")
             with self._guarded():
                 described = self._db.execute(f"SELECT * FROM {relation} LIMIT 0".encode()).description or ()
-            columns = [Column(c.name, parse_type("postgres", c.type_display)) for c in described]
+            columns = [Column(c.name, TRAITS.parse_type(c.type_display)) for c in described]
             return self._table(relation, where, columns)
         name, (_, stored_here, has_children, snapshot, attributes, indexes, estimates) = self._find(ref)
-        columns = [
-            Column(column, parse_type("postgres", kind), null) for column, kind, null in attributes or ()
-        ]
+        columns = [Column(column, TRAITS.parse_type(kind), null) for column, kind, null in attributes or ()]
         # Only a large table has estimates, or is worth seeking in. A child may lack its parent's index.
         indexed = [key[0] for _, key in indexes or () if estimates and not has_children]
         table = self._table(".".join(map(_DIALECT.quote, name)), where, columns, indexed)
@@ -135,7 +133,7 @@ class PostgresReader:
         self, relation: str, where: str | None, columns: list[Column], indexed: Collection[str] = ()
     ) -> SqlTable:
         return SqlTable(
-            engine="postgres",
+            traits=TRAITS,
             session=self,
             queries=Queries(_DIALECT, relation, where, indexed),
             columns=columns,

@@ -4,15 +4,22 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Protocol
 
-from checks.columns import FIRST_TICK, LAST_TICK, ColumnType, Family, from_ticks
+from checks.columns import FIRST_TICK, ColumnType, Family
 from checks.findings import Key
-from checks.tables import Field, Form
+from checks.tables import Buckets, Field, Form
 
 TRUE_WORDS = "('true', 't', '1', 'y', 'yes')"
 GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
-_SPARE_ZEROS = ((r"^(-?)\.", r"\10."), (r"^(-?)0+(\d)", r"\1\2"), (r"(\.\d*[1-9])0+$|\.0*$", r"\1"))
+
+# A field, and the SQL that stands for its column.
+Read = tuple[Field, str]
+
+
+def quoted(name: str, marks: str = '""') -> str:
+    return marks[0] + name.replace(marks[1], marks[1] * 2) + marks[1]
 
 
 def is_stored_time(field: Field) -> bool:
@@ -21,46 +28,54 @@ def is_stored_time(field: Field) -> bool:
     return is_time and field.form is Form.INSTANT and not field.zone
 
 
+class RowHash(Protocol):
+    def key_number(self, key: Sequence[Read]) -> str: ...
+
+    def linear(self, key_number: str, watermark: Read | None, values: Sequence[Read]) -> str: ...
+
+    def mixed(self, linear: str) -> str: ...
+
+
 class Dialect(ABC):
-    count_function = "COUNT"
+    count_function: str  # One that counts past 32 bits.
     keys_per_query = 100_000
     most_ranges = 200  # In one WHERE. More take `for_each_range`, or one scan.
 
-    def quote(self, name: str) -> str:
-        return '"' + name.replace('"', '""') + '"'
+    @abstractmethod
+    def quote(self, name: str) -> str: ...
 
-    def string(self, text: str) -> str:
-        return "'" + text.replace("'", "''") + "'"
+    @abstractmethod
+    def string(self, text: str) -> str: ...
 
     def integer(self, number: int) -> str:
         """A literal that keeps arithmetic in 64-bit integers."""
         return str(number)
 
+    @abstractmethod
     def divide(self, dividend: str, divisor: int) -> str:
         """Integer division, toward zero."""
-        return f"({dividend} / {self.integer(divisor)})"
 
     def fence(self, select: str) -> str:
         """Keeps the planner from computing the select's expressions anew at each use."""
         return select
 
-    def limit(self, select: str, rows: int) -> str:
-        return f"{select} LIMIT {rows}"
+    @abstractmethod
+    def limit(self, select: str, rows: int) -> str: ...
 
     def addend(self, number: str) -> str:
         """A number below 2^31, in the type that the engine sums fastest without overflow."""
         return number
 
+    @abstractmethod
     def concat(self, texts: Sequence[str]) -> str:
         """The texts, never NULL, with U+001F between them, and never cut."""
-        return f"({' || chr(31) || '.join(texts)})"
 
+    @abstractmethod
     def tagged(self, text: str) -> str:
         """Tells NULL from every text, the empty one too."""
-        return f"COALESCE('v' || {text}, 'n')"
 
-    def as_text(self, sql: str) -> str:
-        return f"CAST({sql} AS TEXT)"
+    @abstractmethod
+    def as_text(self, sql: str) -> str: ...
 
     def in_utf8(self, field: Field, text: str) -> str:
         """The field's text, ready to be joined to others and hashed."""
@@ -70,28 +85,26 @@ class Dialect(ABC):
         """Something that is equal only where the field's values are, whatever the collation."""
         return self.value(field)
 
+    @abstractmethod
     def length(self, text: str, in_bytes: bool = False) -> str:
         """In characters, or in bytes of UTF-8."""
-        return f"octet_length(encode({text}))" if in_bytes else f"length({text})"
 
+    @abstractmethod
     def number_in(self, text: str) -> str:
         """NULL where the text spells no number."""
-        return f"TRY_CAST({text} AS DECIMAL(38, 9))"
 
+    @abstractmethod
     def shortest_number(self, text: str) -> str:
         """A number's text without spare zeros, and with one before a bare point."""
-        for pattern, replacement in _SPARE_ZEROS:
-            text = f"regexp_replace({text}, '{pattern}', '{replacement}')"
-        return text
 
     def integer_in(self, text: str) -> str:
         """The whole number that a text spells, or 1 and 0 for the words of a flag."""
         flag = f"CASE WHEN {self.is_true(text)} THEN 1 WHEN {text} IS NOT NULL THEN 0 END"
         return f"CAST(COALESCE({self.number_in(self.as_text(text))}, {flag}) AS BIGINT)"
 
+    @abstractmethod
     def cut(self, number: str, places: int) -> str:
         """Toward zero, since rounding up could overflow the number's type."""
-        return f"trunc({number}, {places})"
 
     def is_true(self, sql: str) -> str:
         return f"LOWER(RTRIM({self.as_text(sql)})) IN {TRUE_WORDS}"
@@ -115,17 +128,16 @@ class Dialect(ABC):
             return f"{column} {operator} {self.instant(field, bound)}"
         return f"{self.value(replace(field, unit=1))} {operator} {bound}"
 
+    @abstractmethod
     def has_instant(self, kind: ColumnType, ticks: int) -> bool:
         """Whether `instant` is exact here. The two ends stand for infinity too."""
-        return kind.unit > 1 and FIRST_TICK < ticks < LAST_TICK
 
+    @abstractmethod
     def instant(self, field: Field, ticks: int) -> str:
         """A literal to hold against the field's column. Sessions run in UTC."""
-        kind = "TIMESTAMPTZ" if field.column.type.zoned else "TIMESTAMP"
-        return f"{kind} '{from_ticks(ticks).replace(tzinfo=None).isoformat(' ')}'"
 
-    def native_hash(self, field: Field, sql: str, seed: str, whole: bool = False) -> str:
-        """The engine's own 64-bit hash. Only a dialect whose tables have a `hash_family` needs it."""
+    def native_hash(self, buckets: Buckets) -> RowHash:
+        """The engine's own hash. Only a dialect whose tables have a `hash_family` needs it."""
         raise NotImplementedError
 
     def for_each_range(self, select: str, ranges: Sequence[tuple[int, int]]) -> str:

@@ -4,10 +4,7 @@ from collections.abc import Sequence
 from functools import cache, reduce
 
 from checks.tables import Buckets, Field, Form
-from copywatch.engines.sql.dialect import Dialect
-
-# A field, and the SQL that stands for its column.
-Read = tuple[Field, str]
+from copywatch.engines.sql.dialect import Dialect, Read, RowHash
 
 _BELOW_2_TO_62 = 4_611_686_018_427_387_847
 _SUM_MODULUS = 2_147_483_629
@@ -56,40 +53,8 @@ class PortableHash:
         return self._dialect.as_text(value) if field.form.is_integer else self._dialect.in_utf8(field, value)
 
 
-class NativeHash:
-    """The engine's own hash, each column's seeding the next."""
-
-    def __init__(self, dialect: Dialect, seed: int, width: int | None) -> None:
-        self._dialect = dialect
-        self._seed = seed % 2**31
-        self._is_wide = (width or 0) > 2**16
-
-    def key_number(self, key: Sequence[Read]) -> str:
-        number = str(self._seed)
-        for field, sql in key:
-            number = self._dialect.native_hash(field, sql, number, whole=True)
-        return number
-
-    def linear(self, key_number: str, watermark: Read | None, values: Sequence[Read]) -> str:
-        parts = [
-            f"COALESCE({self._dialect.native_hash(field, sql, str(self._seed + place))}, {place})"
-            for place, (field, sql) in enumerate([*values, *([watermark] if watermark else [])], 1)
-        ]
-        seed = reduce(self._dialect.xor, parts) if parts else str(self._seed)
-        if self._is_wide:
-            # hashint8 folds a key's halves into one, so far-apart keys of one range could collide.
-            seed = self._dialect.xor(seed, f"({key_number} >> 32)")
-        # The high half is less mixed: its sums for keys k+{1,4} and k+{2,3} agree once in 40,000 times.
-        return f"(hashint8extended({key_number}, {seed}) & {2**31 - 1})"
-
-    def mixed(self, linear: str) -> str:
-        return linear
-
-
-def hash_for(dialect: Dialect, buckets: Buckets) -> PortableHash | NativeHash:
-    if buckets.native:
-        return NativeHash(dialect, buckets.seed, buckets.width)
-    return PortableHash(dialect, buckets.seed)
+def hash_for(dialect: Dialect, buckets: Buckets) -> RowHash:
+    return dialect.native_hash(buckets) if buckets.native else PortableHash(dialect, buckets.seed)
 
 
 @cache

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from checks.columns import Column, find_name
 from checks.findings import Key, Unreadable
-from checks.tables import KEY, Buckets, Checksum, Condition, Measure, Row, View
+from checks.tables import KEY, Buckets, Checksum, Condition, Measure, Row, Traits, View
 from checks.wording import suggestion
 from copywatch.config.jobs import TableRef
 from copywatch.engines.failures import NoSuchTable
@@ -32,7 +32,7 @@ class Reader(Protocol):
 
 @dataclass(kw_only=True)
 class SqlTable:
-    engine: Literal["postgres", "sqlserver", "delta", "duckdb"]
+    traits: Traits
     session: Session
     queries: Queries
     columns: Sequence[Column]

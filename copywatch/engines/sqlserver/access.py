@@ -7,11 +7,11 @@ from typing import cast
 
 from checks.findings import Unreadable
 from copywatch.azure.entra import FABRIC_API_SETTING, SQL_SCOPE
+from copywatch.azure.identity import identity
+from copywatch.base.trials import Level, TrialResult, failed
 from copywatch.config.connections import SqlServerConnection
 from copywatch.config.jobs import TableRef
-from copywatch.doctor.access import Access, TableTrial
-from copywatch.doctor.identity import identity
-from copywatch.doctor.results import Level, TrialResult, failed
+from copywatch.engines.access import Access, TableTrial
 from copywatch.engines.failures import Denied, NoSuchTable
 from copywatch.engines.sql.table import Reader, Session
 from copywatch.engines.sqlserver.dialect import SqlServerDialect

@@ -17,7 +17,7 @@ from checks.columns import (
 )
 from checks.findings import Key, Unreadable
 from checks.tables import Field, Form, Value
-from copywatch.engines.sql.dialect import GUID, NUMBER, Dialect, is_stored_time
+from copywatch.engines.sql.dialect import GUID, NUMBER, Dialect, is_stored_time, quoted
 
 UTF8_COLLATION = "Latin1_General_100_BIN2_UTF8"
 
@@ -32,7 +32,7 @@ class SqlServerDialect(Dialect):
     keys_per_query = _LONGEST_LIST
 
     def quote(self, name: str) -> str:
-        return "[" + name.replace("]", "]]") + "]"
+        return quoted(name, "[]")
 
     def string(self, text: str) -> str:
         # N'' makes the server convert a varchar column instead of seeking it, so ASCII goes without.
@@ -46,6 +46,12 @@ class SqlServerDialect(Dialect):
     def integer(self, number: int) -> str:
         # A bare literal past 32 bits is numeric, and dividing by that keeps the fraction.
         return str(number) if abs(number) < 2**31 else f"CAST({number} AS BIGINT)"
+
+    def divide(self, dividend: str, divisor: int) -> str:
+        return f"({dividend} / {self.integer(divisor)})"
+
+    def number_in(self, text: str) -> str:
+        return f"TRY_CAST({text} AS DECIMAL(38, 9))"
 
     def limit(self, select: str, rows: int) -> str:
         return f"SELECT TOP ({rows}) {select.removeprefix('SELECT ')}"

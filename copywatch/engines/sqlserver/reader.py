@@ -7,14 +7,15 @@ from itertools import groupby
 from checks.columns import Column
 from checks.findings import Unreadable
 from checks.tables import Row
-from checks.type_names import parse_type
 from copywatch.config.connections import SqlServerConnection
 from copywatch.config.jobs import TableRef
 from copywatch.engines.sql.queries import Queries
 from copywatch.engines.sql.table import Session, SqlTable, choose_table
-from copywatch.engines.sql.user_sql import enclosed, tsql_derived_table
+from copywatch.engines.sql.user_sql import enclosed
 from copywatch.engines.sqlserver.dialect import SqlServerDialect
 from copywatch.engines.sqlserver.session import sign_in
+from copywatch.engines.sqlserver.traits import TRAITS
+from copywatch.engines.sqlserver.user_sql import tsql_derived_table
 
 _DIALECT = SqlServerDialect()
 _WAREHOUSE_EDITIONS = (6, 11)  # Synapse and Fabric.
@@ -125,11 +126,11 @@ class _Prefixed:
 
 def _table(session: Session, relation: str, where: str | None, columns: list[Column]) -> SqlTable:
     queries = Queries(_DIALECT, relation, where)
-    return SqlTable(engine="sqlserver", session=session, queries=queries, columns=columns)
+    return SqlTable(traits=TRAITS, session=session, queries=queries, columns=columns)
 
 
 def _column(name: str, spelling: str, collation: str | None, nullable: bool) -> Column:
-    kind = parse_type("sqlserver", spelling)
+    kind = TRAITS.parse_type(spelling)
     if "_UTF8" in (collation or "").upper():
         kind = replace(kind, code_page=False)
     return Column(name, kind, bool(nullable))

@@ -4,11 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from checks.findings import Unreadable
-from copywatch.azure.entra import FABRIC_API_SETTING, ONELAKE_SETTING, STORAGE_SCOPE
-from copywatch.config.connections import Connection, DeltaConnection
+from copywatch.base.trials import Level, TrialResult, failed
 from copywatch.config.jobs import TableRef
-from copywatch.doctor.identity import identity
-from copywatch.doctor.results import Level, TrialResult, failed
 from copywatch.engines.sql.table import Reader
 from copywatch.engines.sql.user_sql import enclosed
 
@@ -20,13 +17,13 @@ class TableTrial:
     ref: TableRef
     where: str | None = None
 
-    def tables(self, dialect: str) -> Iterator[TableRef]:
+    def tables(self, dialect: str, *, folds_case: bool = False) -> Iterator[TableRef]:
         """The table, and those that its `query` or `where` names."""
         if not self.ref.query:
             yield self.ref
         if self.ref.query or self.where:
-            yield from _named_in(self.ref.query, dialect)
-            yield from _named_in(self.where, dialect)
+            yield from _named_in(self.ref.query, dialect, folds_case)
+            yield from _named_in(self.where, dialect, folds_case)
 
 
 class Access:
@@ -62,48 +59,7 @@ class Access:
         return TrialResult(level, self.subject, text, fix, statements)
 
 
-class _RemoteLake(Access):
-    def __init__(self, name: str, config: DeltaConnection) -> None:
-        super().__init__(name)
-        self._config = config
-
-    def signed_in(self, reader: Reader) -> str:
-        return "Delta, in remote storage."
-
-    def shut_out(self, failure: Unreadable, targets: Sequence[TableTrial]) -> TrialResult:
-        said = failure.cause.lower()
-        if any(word in said for word in ("forbidden", "unauthorized", "privileges", "valid authentication")):
-            failure = Unreadable(failure.cause, self._role())
-        return failed(self.subject, failure)
-
-    def refused(self, failure: Unreadable, target: TableTrial) -> list[TrialResult]:
-        return [self.shut_out(failure, [target])]
-
-    def _role(self) -> str:
-        if self._config.storage_options:
-            return "Check that the credential in `storage_options` is current, and may list and read there."
-        who = identity(STORAGE_SCOPE).described
-        if ".fabric.microsoft.com" not in self._config.path.lower():
-            return f"Give {who} the Storage Blob Data Reader role on the container."
-        return (
-            f"Give {who} the Contributor role in the workspace: Viewer cannot read OneLake, only the SQL "
-            f"analytics endpoint. {ONELAKE_SETTING} {FABRIC_API_SETTING}"
-        )
-
-
-def access_for(name: str, config: Connection) -> Access:
-    if config.type == "postgres":
-        from copywatch.engines.postgres.access import PostgresAccess
-
-        return PostgresAccess(name, config)
-    if config.type == "sqlserver":
-        from copywatch.engines.sqlserver.access import SqlServerAccess
-
-        return SqlServerAccess(name, config)
-    return _RemoteLake(name, config) if config.type == "delta" and "://" in config.path else Access(name)
-
-
-def _named_in(sql: str | None, dialect: str) -> Iterator[TableRef]:
+def _named_in(sql: str | None, dialect: str, folds_case: bool) -> Iterator[TableRef]:
     from sqlglot import exp, parse
     from sqlglot.errors import SqlglotError
     from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
@@ -113,7 +69,7 @@ def _named_in(sql: str | None, dialect: str) -> Iterator[TableRef]:
     except (SqlglotError, Unreadable):
         return  # The engine's own message will have to do.
     for tree in filter(None, trees):
-        if dialect == "postgres":  # It folds a bare name to lower case, and a grant quotes every name.
+        if folds_case:  # A grant quotes every name, so a bare one has to be folded as the engine does.
             normalize_identifiers(tree, dialect=dialect)
         common = {cte.alias.casefold() for cte in tree.find_all(exp.CTE)}
         for node in tree.find_all(exp.Table):

@@ -1,12 +1,13 @@
-"""Names and values in SQL that a person pastes, into a session whose settings nobody knows."""
+"""SQL that a person pastes, into a session whose settings nobody knows."""
 
 import re
 import struct
-from collections.abc import Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from math import isfinite
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from checks.columns import (
@@ -20,41 +21,95 @@ from checks.columns import (
     from_ticks,
     to_ticks,
 )
-from checks.schema.safe_types import Target
-from checks.tables import Field, Form
-from copywatch.engines.postgres.dialect import PostgresDialect
-from copywatch.engines.sql.dialect import NUMBER, TRUE_WORDS
-from copywatch.engines.sqlserver.dialect import SqlServerDialect
-from copywatch.repair.layout import listed
+from checks.tables import Field, Form, Traits
+from checks.type_fit import number_range
+from copywatch.config.jobs import TableRef
+from copywatch.engines.sql.dialect import NUMBER, TRUE_WORDS, quoted
+from copywatch.engines.sql.layout import listed
+from copywatch.engines.sql.user_sql import enclosed
 
-_DIALECTS = {"postgres": "postgres", "duckdb": "duckdb", "delta": "spark", "sqlserver": "tsql"}
 # What a terminal obeys or a paste would change.
-_UNPASTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]"
+UNPASTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]"
 _NUMBERS = (Family.INTEGER, Family.DECIMAL, Family.FLOAT)
 _FALSE_WORDS = "('false', 'f', 'n', 'no')"
-_TSQL = SqlServerDialect()
+_MOST_DIGITS = 38
 
 
-@dataclass(frozen=True)
-class Sql:
-    target: Target
+class Wider(NamedTuple):
+    type: str
+    allow_null: bool
 
-    @property
-    def dialect(self) -> str:
-        return _DIALECTS[self.target.engine]
+
+class Script(ABC):
+    """What is written here is standard SQL. Each engine gives the rest."""
+
+    traits: Traits
+    dialect: str  # As sqlglot names it.
+    product: str  # Completes "At the source, in …".
+    quotes: str  # Before and after a name.
+    bytes_literal: str  # {} stands for the hex digits.
+    instant_type: str  # To cast text to.
+    safe_types: Mapping[Family, str]  # TEXT stands in for a family that it lacks.
+    safe_instant: str
+    add_column: str
+    empty_table: str
+    widening_caveat: str
+
+    @abstractmethod
+    def string(self, text: str) -> str: ...
+
+    @abstractmethod
+    def timestamp(self, field: Field, ticks: int) -> str: ...
+
+    @abstractmethod
+    def number_in(self, text: str) -> str:
+        """NULL where the text spells no number."""
+
+    @abstractmethod
+    def widen(self, ref: TableRef, columns: Sequence[Column], wider: Mapping[Column, Wider]) -> list[str]: ...
+
+    def delete_surplus(self, relation: str, columns: Sequence[Column], rank: str, rows: str) -> str | None:
+        """Deletes where `SELECT rank rows` has a cw_rank above 1. None where copies cannot be told apart."""
+        return None
+
+    def table_options(self, names: Collection[str]) -> str:
+        """What follows CREATE TABLE, for a table with columns of these names."""
+        return ""
+
+    def created(self, relation: str, columns: str, rest: str, names: Collection[str]) -> str:
+        """A table made from `SELECT columns rest`. It has columns of these names."""
+        return f"CREATE TABLE {relation}{self.table_options(names)} AS\nSELECT {columns}\n{rest};"
+
+    def users_sql(self, text: str) -> str:
+        """A `where` or `query` from the config."""
+        return str(enclosed(text, self.dialect)).strip()
+
+    def derived_table(self, query: str) -> tuple[str, str]:
+        """What has to precede our SELECT, and the query as a table."""
+        return "", f"({self.users_sql(query)}\n) AS cw_query"
+
+    def safe_type(self, kind: ColumnType) -> str:
+        """It holds the values with room to grow: every integer gets 64 bits, in case the source widens it."""
+        held, scale = number_range(kind), max(kind.scale or 0, 0)
+        if kind.family is not Family.DECIMAL and not (held and held[1] >= 2**63):
+            return (
+                self.safe_instant
+                if kind.zoned
+                else self.safe_types.get(kind.family, self.safe_types[Family.TEXT])
+            )
+        digits = held and len(str(held[1]).lstrip("0")) + scale
+        if digits is not None and digits <= _MOST_DIGITS:
+            return f"{self.safe_types[Family.DECIMAL]}({digits},{scale})"
+        return self.widest_decimal(18 if held is None else min(scale, 18))
+
+    def widest_decimal(self, scale: int) -> str:
+        return f"{self.safe_types[Family.DECIMAL]}({_MOST_DIGITS},{scale})"
 
     def name(self, name: str, alias: str = "") -> str:
-        return f"{alias}{'.' * bool(alias)}{self.target.quoted(name)}"
+        return f"{alias}{'.' * bool(alias)}{quoted(name, self.quotes)}"
 
-    def string(self, text: str) -> str:
-        if self.dialect == "spark":
-            # Spark expands ${name} even in a literal.
-            escaped = re.sub(r"[\\']", r"\\\g<0>", text)
-            return "'" + re.sub(rf"{_UNPASTABLE}|\$(?={{)", lambda m: f"\\u{ord(m[0]):04X}", escaped) + "'"
-        joint, code = (" + ", "NCHAR") if self.dialect == "tsql" else (" || ", "CHR")
-        prefix = "N" * (self.dialect == "tsql" and not text.isascii())
-        pieces = enumerate(re.split(f"({_UNPASTABLE})", text.replace("'", "''")))
-        return joint.join(f"{code}({ord(piece)})" if at % 2 else f"{prefix}'{piece}'" for at, piece in pieces)
+    def relation(self, ref: TableRef, suffix: str = "") -> str:
+        return ".".join(self.name(part) for part in (ref.schema_name, f"{ref.table}{suffix}") if part)
 
     def term(self, field: Field, alias: str = "") -> str:
         """The column, as the comparison reads it."""
@@ -62,8 +117,7 @@ class Sql:
         if kind.family is not Family.TEXT:
             return column
         if field.form is Form.INSTANT:
-            instant = {"spark": "TIMESTAMP", "tsql": "DATETIMEOFFSET"}.get(self.dialect, "TIMESTAMPTZ")
-            return f"CAST({column} AS {instant})"
+            return f"CAST({column} AS {self.instant_type})"
         number = f"CAST({column} AS DECIMAL(38, 18))"
         if field.form is Form.MILLIONTHS:
             return number
@@ -76,19 +130,13 @@ class Sql:
         return f"RTRIM({column})" if field.trimmed and not kind.padded else column
 
     def is_loose(self, field: Field) -> bool:
-        """T-SQL's own equality can take 'a', 'A' and 'a ' for one key."""
-        return self.dialect == "tsql" and field.form is Form.TEXT
+        """Whether the engine's own equality can take 'a', 'A' and 'a ' for one key."""
+        return False
 
     def is_exactly(self, field: Field, value: int | str) -> str:
-        if not self.is_loose(field):
-            return self.equals(field, value)
-        return (
-            f"{self.exact(field)} = CAST(CAST({self.string(str(value))} AS NVARCHAR(MAX)) AS VARBINARY(MAX))"
-        )
+        return self.equals(field, value)
 
     def exact(self, field: Field, alias: str = "") -> str:
-        if self.is_loose(field):
-            return f"CAST({_TSQL.value(field, self.name(field.column.name, alias))} AS VARBINARY(MAX))"
         return self.term(field, alias)
 
     def is_true(self, column: Column, alias: str = "") -> str:
@@ -98,26 +146,27 @@ class Sql:
         return f"{name} = {self.truth(column.type, True)}"
 
     def truth(self, kind: ColumnType, value: bool) -> str:
-        is_boolean = kind.family is Family.BOOLEAN and self.dialect != "tsql"
-        return str(value).upper() if is_boolean else str(int(value))
+        return str(value).upper() if kind.family is Family.BOOLEAN else str(int(value))
 
     def newest_first(self, field: Field) -> str:
-        return f"{self.term(field)} DESC" + " NULLS LAST" * (self.dialect == "postgres")
+        return f"{self.term(field)} DESC"
 
     def literal(self, field: Field, value: int | str) -> str:
         """A value in the field's form, spelt to be held against its `term`."""
         kind = field.column.type
         if kind.family in (Family.BINARY, Family.ROWVERSION):
-            return self._bytes(value if isinstance(value, str) else f"{value % 2**64:016x}")
+            return self.bytes_literal.format(value if isinstance(value, str) else f"{value % 2**64:016x}")
         if _is_number_as_text(field):
             return self.string(str(value))
         if isinstance(value, str):
             return value if kind.family in _NUMBERS and NUMBER.fullmatch(value) else self.string(value)
         match field.form:
+            case Form.INSTANT if kind.family is Family.DATE:
+                return f"CAST('{clock(value)[:10]}' AS DATE)"
             case Form.INSTANT:
-                return self._instant(field, value)
+                return self.timestamp(field, value)
             case Form.TIME:
-                return self.string(_clock(value).partition(" ")[2])
+                return self.string(clock(value).partition(" ")[2])
             case Form.MILLIONTHS:
                 return f"{Decimal(value).scaleb(-6):f}"
             case Form.FLOAT:
@@ -132,12 +181,13 @@ class Sql:
         return f"{self.term(field)} >= {self.literal(field, value)}"
 
     def at_most(self, field: Field, value: int, alias: str = "") -> str:
-        term, kind = self.term(field, alias), field.column.type
+        term = self.term(field, alias)
         if field.form is Form.INSTANT and value >= LAST_TICK:
             return f"{term} IS NOT NULL"
         value = _from_wall_clock(field, value, fold=1) + _rounding(field)
-        if self.dialect == "duckdb" and kind.family is Family.TIMESTAMP and kind.unit == 1:
-            return f"{term} < {self.literal(field, value + 1)}"  # It has nine digits, and a tick seven.
+        return self.up_to(term, field, value)
+
+    def up_to(self, term: str, field: Field, value: int) -> str:
         return f"{term} <= {self.literal(field, value)}"
 
     def among(self, field: Field, values: Sequence[int | str]) -> str:
@@ -146,10 +196,7 @@ class Sql:
         if not (_is_number_as_text(field) and numbers):
             return test
         # The key 7 may be stored as '007' or '7.0'.
-        column = self.name(field.column.name)
-        number = f"TRY_CAST({column} AS DECIMAL(38, 18))"
-        if self.dialect == "postgres":
-            number = PostgresDialect().number_in(column)
+        number = self.number_in(self.name(field.column.name))
         return f"({test}\n    OR {number} IN ({listed(numbers)}))"
 
     def equals(self, field: Field, value: int | str) -> str:
@@ -167,29 +214,19 @@ class Sql:
         wall = at.astimezone(ZoneInfo(zone) if zone and not column.type.zoned else UTC)
         ticks = to_ticks(wall.replace(tzinfo=UTC, microsecond=0))
         if column.type.family is Family.TEXT:
-            return self.string(_clock(ticks))
+            return self.string(clock(ticks))
         return self.literal(Field(column, Form.INSTANT), ticks - ticks % column.type.unit)
 
-    def _instant(self, field: Field, ticks: int) -> str:
-        kind = field.column.type
-        zoned = kind.zoned or kind.family is Family.TEXT
-        if kind.family is Family.DATE:
-            return f"CAST('{_clock(ticks)[:10]}' AS DATE)"
-        if self.dialect == "tsql" and kind.family is Family.TEXT:
-            return f"CAST('{_clock(ticks)}+00:00' AS DATETIMEOFFSET)"
-        if self.dialect == "tsql":
-            return _TSQL.instant(field, ticks)
-        if self.dialect == "duckdb" and kind.unit == 1 and not zoned:
-            return f"CAST('{_clock(ticks)}' AS TIMESTAMP_NS)"
-        plain, instant = (
-            ("TIMESTAMP_NTZ", "TIMESTAMP") if self.dialect == "spark" else ("TIMESTAMP", "TIMESTAMPTZ")
-        )
-        text = _clock(ticks - ticks % MICROSECOND)
-        return f"{instant} '{text}+00:00'" if zoned else f"{plain} '{text}'"
 
-    def _bytes(self, digits: str) -> str:
-        forms = {"spark": "X'{}'", "tsql": "0x{}", "postgres": "decode('{}', 'hex')", "duckdb": "unhex('{}')"}
-        return forms[self.dialect].format(digits)
+def spliced(text: str, joint: str, code: str, prefix: str = "") -> str:
+    """A literal, with each unpastable character given to the function `code` as a number."""
+    pieces = enumerate(re.split(f"({UNPASTABLE})", text.replace("'", "''")))
+    return joint.join(f"{code}({ord(piece)})" if at % 2 else f"{prefix}'{piece}'" for at, piece in pieces)
+
+
+def typed_time(kind: ColumnType, ticks: int, plain: str, instant: str) -> str:
+    text = clock(ticks - ticks % MICROSECOND)
+    return f"{instant} '{text}+00:00'" if kind.zoned or kind.family is Family.TEXT else f"{plain} '{text}'"
 
 
 def is_cut(field: Field) -> bool:
@@ -215,6 +252,15 @@ def _from_wall_clock(field: Field, ticks: int, fold: int) -> int:
     return ticks - (int(offset.total_seconds()) * SECOND if offset else 0)
 
 
-def _clock(ticks: int) -> str:
+def clock(ticks: int) -> str:
     at, seventh = from_ticks(ticks).replace(tzinfo=None), ticks % MICROSECOND
     return f"{at.isoformat(' ', 'microseconds')}{seventh}" if seventh else at.isoformat(" ")
+
+
+def recast(script: Script, columns: Sequence[Column], wider: Mapping[Column, Wider]) -> str:
+    """The SELECT list that writes a table anew, where a type cannot be changed in place."""
+    names = {column: script.name(column.name) for column in columns}
+    values = (
+        f"CAST({name} AS {wider[c].type}) AS {name}" if c in wider else name for c, name in names.items()
+    )
+    return "SELECT\n    " + ",\n    ".join(values)

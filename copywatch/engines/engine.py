@@ -1,0 +1,50 @@
+"""All that the rest of copywatch may ask of an engine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from checks.definitions.model import System
+from checks.tables import Traits
+from copywatch.engines.access import Access
+from copywatch.engines.sql.script import Script
+from copywatch.engines.sql.table import Reader
+
+Settings = TypeVar("Settings")
+
+
+class Blank(NamedTuple):
+    """A setting that `init` writes: its value where the export tells it, else what to fill in."""
+
+    key: str
+    known: str | None
+    wanted: str
+
+
+class Engine(ABC, Generic[Settings]):
+    """It imports its driver only when it connects."""
+
+    traits: Traits
+    connectors: frozenset[str] = frozenset()  # Fabric's names for it, in lower case.
+    query_obstacle: str | None = None  # Why a job's own query cannot be read. Completes "the source …".
+    reads_updates_twice = False  # In an incremental copy.
+    install_advice = "Install copywatch again."
+
+    @abstractmethod
+    def connect(self, name: str, settings: Settings) -> Reader: ...
+
+    def script(self, settings: Settings) -> Script | None:
+        """SQL for people: create, widen, merge."""
+        return None
+
+    def access(self, name: str, settings: Settings) -> Access:
+        """What `doctor` tries and advises."""
+        return Access(name)
+
+    def template(self, system: System) -> list[Blank]:
+        """The settings for one of its `connectors`."""
+        return []
+
+    def driver_health(self, connections: Mapping[str, Settings]) -> tuple[dict[str, Any], list[str]]:
+        """Facts for the health report, and problems."""
+        return {}, []
