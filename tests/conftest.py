@@ -16,6 +16,26 @@ from tests.support.needs import ROOT
 from tests.support.servers import Azurite, PostgresServer
 from tests.support.webhook import Webhook
 
+SERVER_FIXTURES = {"postgres_server", "azurite", "chromium"}
+IN_PROCESS = {"duckdb", "delta"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _may_start_a_server(item):
+            item.add_marker(pytest.mark.slow)
+
+
+def _may_start_a_server(item):
+    """`engines` can start any, unless the test's parameters name only those that run in this process."""
+    given = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    values = (part for value in given for part in (value if isinstance(value, tuple) else [value]))
+    named = {value for value in values if isinstance(value, str)} & {*ENGINES, "azure_tables"}
+    if "engines" in item.fixturenames and not named:
+        return True
+    return bool(named - IN_PROCESS or SERVER_FIXTURES & set(item.fixturenames))
+
 
 class FixedCredential:
     def get_token(self, *scopes, **options):

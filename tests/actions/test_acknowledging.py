@@ -5,6 +5,7 @@ from tests.support.alerts import clean, finding, seen, warning
 from tests.support.watched import numbered
 
 
+@pytest.mark.slow
 def test_an_acknowledged_incident_still_tells_of_worsening_and_recovery(any_desk):
     desk = any_desk
     assert desk.told(seen(warning())) == ["opened"]

@@ -87,6 +87,7 @@ def test_a_wrong_setting_is_a_config_mistake(desk, setting):
     assert (outcome.exit_code, "digest" in outcome.stderr, "is not a" in outcome.stderr) == (2, True, True)
 
 
+@pytest.mark.slow
 def test_the_functions_timer_sends_it(desk, webhook):
     desk.sections["digest"] = {"at": "00:00"}
     assert desk.config.digest
@@ -150,6 +151,7 @@ def test_rows_are_overdue_by_the_schedule(desk, every, checked):
 
 
 @pytest.mark.parametrize("letter", ["a", "😀"])
+@pytest.mark.slow
 def test_two_thousand_tables_in_trouble_fit(letter, samples):
     names = [f"{number}{letter * 250}" for number in range(2000)]
     digest = DailyDigest(date(2026, 3, 2), START, "https://example.net/" + "a" * 480, jobs=1, tables=2000)

@@ -44,6 +44,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_limits_hold_under_a_memory_cap(tmp_path, case):
     content, expected = CASES[case]
     (tmp_path / "c.yaml").write_text(content())

@@ -37,6 +37,7 @@ def test_schema_and_loader_accept_the_example(example, load):
     assert load(example).jobs[0].tables[0].columns == {"customer_id": "id", "last_modified": "changed"}
 
 
+@pytest.mark.slow
 def test_schema_and_loader_accept_the_short_forms(load, monkeypatch):
     monkeypatch.setenv("TWO", "2")
     monkeypatch.setenv("WRITE", "append")
@@ -59,6 +60,7 @@ def test_schema_and_loader_accept_the_short_forms(load, monkeypatch):
         ("dsn:", "url:"),
     ],
 )
+@pytest.mark.slow
 def test_schema_and_loader_refuse_the_same_mistakes(example, mistakes, right, wrong):
     assert errors(example.replace(right, wrong))
     assert mistakes(example.replace(right, wrong))

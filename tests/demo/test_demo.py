@@ -3,6 +3,10 @@ import shlex
 import tempfile
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 STORY = (
     "OK: no findings",
     "14,000 rows are missing from dim_customer",

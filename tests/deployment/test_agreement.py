@@ -20,6 +20,8 @@ from tests.deployment.templates import alarm_queries, children, compiled, delive
 from tests.support.needs import ROOT
 from tests.support.worker import Worker
 
+pytestmark = pytest.mark.slow
+
 MANUAL = (ROOT / "docs/deployment.md").read_text("utf-8")
 EXAMPLE_CONFIG = re.search(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[1]
 EXAMPLE_SECRETS = json.loads(re.search(r"```json\n(.*?)```", MANUAL, re.DOTALL)[1])

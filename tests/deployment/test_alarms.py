@@ -8,6 +8,8 @@ import pytest
 from tests.deployment.templates import alarm_queries, firing, only
 from tests.support.needs import NODE_MODULES, ROOT, need
 
+pytestmark = pytest.mark.slow
+
 HEARTBEAT = 'copywatch.heartbeat {"queued": 3}'
 POISONED = 'copywatch.poisoned {"table": "dim_customer"}'
 CHECK = 'copywatch.check {"table": "copywatch.heartbeat copywatch.poisoned "}'

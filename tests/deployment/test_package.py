@@ -2,10 +2,13 @@ import os
 import shutil
 import subprocess
 
+import pytest
 import yaml
 
 from tests.deployment.templates import only
 from tests.support.needs import ROOT, need
+
+pytestmark = pytest.mark.slow
 
 PROJECT = yaml.safe_load((ROOT / "azure.yaml").read_bytes())
 LOCAL_FILES = """

@@ -2,7 +2,11 @@ import json
 import os
 import re
 
+import pytest
+
 from tests.deployment.templates import INFRA, bicep, children, compiled, delivery, module, only, resources
+
+pytestmark = pytest.mark.slow
 
 
 def test_every_module_is_part_of_a_build_that_has_no_warning():

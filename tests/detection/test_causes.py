@@ -59,6 +59,7 @@ def test_an_overlap_from_before_the_table_was_last_whole_is_not_blamed(watch):
 @pytest.mark.parametrize(
     ("destination", "last"), [("delta", "."), ("duckdb", "; a run that is still writing or broke off.")]
 )
+@pytest.mark.slow
 def test_without_run_history_all_that_a_run_can_do_is_named(watch, destination, last):
     copy = watch("duckdb", destination)
     copy.fill(UPDATED, ROWS)

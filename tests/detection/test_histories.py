@@ -9,6 +9,8 @@ from benchmarks.detection.world import World
 from checks.rows import inspection
 from checks.run_evidence import run_evidence
 
+pytestmark = pytest.mark.slow
+
 WORLDS = {seed: World(seed) for seed in range(200)}
 FAULTS = {fault for world in WORLDS.values() for fault in world.faults}
 

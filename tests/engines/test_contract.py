@@ -233,6 +233,7 @@ def test_a_stream_that_is_left_early_frees_the_connection(engine, read):
     assert table.measure(COUNT) == (12_000,)
 
 
+@pytest.mark.slow
 def test_a_slow_statement_is_stopped(engine, read):
     engine.write("t", {"k": "int"}, [(k,) for k in range(3_000)])
     slow = "SELECT a.k FROM t AS a, t AS b, t AS c, t AS d WHERE (a.k + b.k + c.k + d.k) % 7 = 3"

@@ -144,6 +144,7 @@ def places(value):
 
 
 @pytest.mark.parametrize("content", [JOB, pipeline(copy_step(parallelCopies=4))], ids=["job", "pipeline"])
+@pytest.mark.slow
 def test_any_value_anywhere_gives_a_config_that_loads_or_a_message(tmp_path, cli, monkeypatch, content):
     odd = [
         None,

@@ -2,12 +2,15 @@
 
 import json
 
+import pytest
+
 
 def name_of(folder):
     platform = folder / ".platform"
     return json.loads(platform.read_bytes())["metadata"]["displayName"] if platform.exists() else folder.stem
 
 
+@pytest.mark.slow
 def test_each_real_export_gives_a_config_that_loads_and_names_it(samples, init):
     folders = [folder for folder in (samples / "fabric").iterdir() if folder.is_dir()]
     for folder in folders:

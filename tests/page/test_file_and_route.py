@@ -85,6 +85,7 @@ def test_a_state_that_cannot_be_read_is_no_empty_page(get, config):
     assert (response.status_code, body.startswith("The status is not known.")) == (503, True)
 
 
+@pytest.mark.slow
 def test_the_route_is_a_get_that_needs_no_key():
     with Worker() as worker:
         trigger = worker.bindings["status"][0]

@@ -38,6 +38,7 @@ def record_runs(context, name, *outcomes):
     context.state.histories.put(name, History().with_runs("file", runs))
 
 
+@pytest.mark.slow
 def test_the_real_checks_fill_every_part_of_the_page(shop_config):
     with open_context(load_config(shop_config), NOW) as context:
         page = build_page(context)

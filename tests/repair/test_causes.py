@@ -8,6 +8,8 @@ from tests.support.engines import ENGINES
 from tests.support.repairs import execute, held, load, mend, statements
 from tests.support.watched import COLUMNS, NOW, at, numbered, without
 
+pytestmark = pytest.mark.slow
+
 real = pytest.mark.parametrize("destination", ["postgres", "duckdb", "delta"])
 
 

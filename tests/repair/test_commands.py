@@ -28,6 +28,7 @@ def lossy(watch):
 
 
 @pytest.mark.parametrize("loss", ["back-fill", "outgrown column"])
+@pytest.mark.slow
 def test_the_losses_of_the_demo_are_mended(tmp_path, cli, loss):
     source, lake, job = DuckDb(tmp_path), Delta(tmp_path), CopyJob(tmp_path)
     source.path = tmp_path / "crm.duckdb"
@@ -53,6 +54,7 @@ def test_the_losses_of_the_demo_are_mended(tmp_path, cli, loss):
 
 
 @pytest.mark.parametrize("name", ENGINES)
+@pytest.mark.slow
 def test_the_sql_of_explain_shows_the_loss_on_both_sides(watch, name):
     copy = watch(name, name)
     copy.fill(numbered(90), without(numbered(90), *range(10, 70, 2)))

@@ -75,6 +75,7 @@ def test_sql_server_is_altered_in_place(watch, ddl):
 
 
 @pytest.mark.parametrize("destination", ["postgres", "duckdb"])
+@pytest.mark.slow
 def test_the_printed_change_mends_the_column_and_keeps_its_values(watch, ddl, destination):
     watched, rows = watch("postgres", destination), [(1, at(1), "x", 1, "1.25")]
     watched.fill(rows, [(*rows[0], None)], SOURCE, COPY)

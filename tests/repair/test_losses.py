@@ -12,6 +12,8 @@ from tests.support.engines import ENGINES
 from tests.support.repairs import carry_out, execute, held, load, mend, planned, statements, words
 from tests.support.watched import COLUMNS, at, numbered, without
 
+pytestmark = pytest.mark.slow
+
 NAMED = COLUMNS | {"name": "text"}
 everywhere = pytest.mark.parametrize("destination", ENGINES)
 

@@ -8,6 +8,8 @@ import pytest
 from tests.support.repairs import execute, held, mend, planned, selects, words
 from tests.support.watched import at
 
+pytestmark = pytest.mark.slow
+
 KINDS = {
     "date": lambda n: date(2026, 3, n),
     "counter": lambda n: 2**62 + n,

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import pytest
 from rich.console import Console
 
 from checks.findings import Unreadable
@@ -62,6 +63,7 @@ def test_json_spells_times_with_z_and_keys_as_lists():
     assert document["findings"][0]["keys"] == [["key-17"], ["key-42"]]
 
 
+@pytest.mark.slow
 def test_json_and_delivery_load_neither_rich_nor_requests():
     code = "import sys, copywatch.reports.json, copywatch.alerts.outbox; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()

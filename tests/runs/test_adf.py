@@ -24,6 +24,7 @@ def attempt(logs, minute, status, minutes=1, **fields):
     logs.add("ADFActivityRun", end, Status=status, End=end, **row | fields)
 
 
+@pytest.mark.slow
 def test_a_copy_reports_its_counts_and_table(logs, source, poll):
     output = {"rowsRead": 11, "rowsCopied": 9, "rowsSkipped": 2, "dataRead": 95, "usedParallelCopies": 4}
     output["dataConsistencyVerification"] = {"VerificationResult": "Verified", "InconsistentData": "Skipped"}
@@ -40,12 +41,14 @@ def test_a_copy_reports_its_counts_and_table(logs, source, poll):
     assert (run.started_at, run.ended_at) == (START, START + MINUTE)
 
 
+@pytest.mark.slow
 def test_output_that_the_log_cut_short_leaves_the_counts_unknown(logs, source, poll):
     attempt(logs, 0, "Succeeded", Output='{"rowsRead": 11, "executionDet')
     [run] = poll.runs(source)
     assert (run.status, run.rows_read) == (RunStatus.SUCCEEDED, None)
 
 
+@pytest.mark.slow
 def test_attempts_that_arrive_hours_apart_are_one_retried_run(logs, source, poll):
     attempt(logs, 0, "Failed", ErrorCode="2200", ErrorMessage="Timeout expired")
     [waiting] = poll.runs(source, START + 2 * MINUTE)
@@ -59,6 +62,7 @@ def test_attempts_that_arrive_hours_apart_are_one_retried_run(logs, source, poll
     assert (run.error_code, run.error, run.started_at) == ("2200", "Timeout expired", START)
 
 
+@pytest.mark.slow
 def test_a_failure_that_no_retry_follows_is_failed_at_a_later_poll(logs, source, poll):
     attempt(logs, 0, "Failed", Error={"errorCode": "2200", "message": "Login failed"})
     assert poll.runs(source, START + 10 * MINUTE)[0].status is RunStatus.RUNNING
@@ -71,6 +75,7 @@ def test_a_failure_that_no_retry_follows_is_failed_at_a_later_poll(logs, source,
     [(1, "same"), (0.5, "same"), (5, "other")],
     ids=["at once", "alongside", "other query"],
 )
+@pytest.mark.slow
 def test_the_next_turn_of_a_loop_does_not_pass_for_a_retry(logs, source, poll, minute, query):
     attempt(logs, 0, "Failed", Input={"source": {"sqlReaderQuery": "same"}})
     attempt(logs, minute, "Succeeded", Input={"source": {"sqlReaderQuery": query}})
@@ -78,6 +83,7 @@ def test_the_next_turn_of_a_loop_does_not_pass_for_a_retry(logs, source, poll, m
     assert (run.status, run.retries) == (RunStatus.FAILED, None)
 
 
+@pytest.mark.slow
 def test_a_partial_result_gives_no_run_since_a_success_may_be_missing(logs, source, poll):
     attempt(logs, 0, "Failed")
     logs.partial = "A shard timed out"

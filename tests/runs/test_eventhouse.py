@@ -21,6 +21,7 @@ def log(eventhouse, table, status="Succeeded", **fields):
     eventhouse.add(TABLE, START + MINUTE, **row | fields)
 
 
+@pytest.mark.slow
 def test_each_table_of_a_run_is_a_record_however_often_it_was_logged(eventhouse, poll, tokens):
     for _ in range(2):
         log(eventhouse, "orders", RowsRead=10, RowsWritten=9, DataReadKB=2, SourceType="Lakehouse")

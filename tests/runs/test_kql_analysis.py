@@ -5,8 +5,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.kql_servers import SCHEMAS
 from tests.support.needs import NODE_MODULES, ROOT, need
+
+pytestmark = pytest.mark.slow
 
 NAMES = ['a") or true //', "back\\", "it's @'x' ```", "two\r\nlines\t\x00", "é\u2028\u2029\x85😀", "{0}"]
 

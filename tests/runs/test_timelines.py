@@ -42,6 +42,7 @@ def latest(project, now):
 
 @pytest.mark.parametrize("has_id", [False, True])
 @pytest.mark.parametrize("polled", [False, True], ids=["afterwards", "all along"])
+@pytest.mark.slow
 def test_attempts_that_fail_within_a_successful_run_are_one_retry(both, fabric, logs, has_id, polled):
     row = fabric.add_run(fabric.add_item("crm"), at(), "InProgress")
     named = {"runId": row["id"]} if has_id else {}
@@ -70,6 +71,7 @@ def test_a_failure_logged_after_a_successful_run_ended_is_a_failure(both, fabric
 
 @pytest.mark.parametrize("rest_lags", [False, True])
 @pytest.mark.parametrize("seen_running", [False, True])
+@pytest.mark.slow
 def test_a_failure_that_both_sources_report_counts_once(both, fabric, logs, rest_lags, seen_running):
     row = fabric.add_run(fabric.add_item("crm"), at(), "InProgress")
     results = [both.poll(at(minutes=1))] if seen_running else []
@@ -135,6 +137,7 @@ def live_logs(logs, monkeypatch):
 
 @pytest.mark.parametrize("alike", [False, True], ids=["own queries", "turns that look alike"])
 @pytest.mark.parametrize("polls", [(90,), (3, 30, 90), (2, 5, 30, 52, 90)], ids=str)
+@pytest.mark.slow
 def test_a_failed_turn_of_a_loop_is_a_failure(factory, logs, live_logs, polls, alike):
     for first, last, status in ((0, 2, "Succeeded"), (2.02, 4, "Failed"), (4.02, 6, "Succeeded")):
         turn(logs, first, last, status, query=None if alike else first)
@@ -155,6 +158,7 @@ def test_a_retry_is_told_from_the_next_turn_of_a_parallel_loop(factory, logs, la
     assert kinds(factory.poll(at(0, 1))) == [kind]
 
 
+@pytest.mark.slow
 def test_a_loop_is_running_until_its_last_turn_and_has_the_totals_of_all(factory, logs, live_logs):
     for first, last in ((0, 2), (2.1, 10), (10.1, 20)):
         turn(logs, first, last)

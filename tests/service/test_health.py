@@ -53,6 +53,7 @@ def test_an_unresolved_key_vault_reference_is_named(site, route, monkeypatch):
     assert "HOOK is a Key Vault reference" in report["problems"][0]
 
 
+@pytest.mark.slow
 def test_storage_that_does_not_answer_is_named_without_its_key(route, monkeypatch):
     [port] = free_ports(1)
     account = f"AccountName=a;AccountKey=c2VjcmV0a2V5;QueueEndpoint=http://127.0.0.1:{port}/a"
@@ -107,6 +108,7 @@ def test_the_heartbeat_stops_while_an_alert_stays_undelivered(site, logged):
     assert [beat["alerts_sent"] for beat in logged("heartbeat")] == [1]
 
 
+@pytest.mark.slow
 def test_an_alert_that_waits_under_a_mute_is_not_stuck(site, logged):
     site.lossy.add("t0")
     site.run()
@@ -123,6 +125,7 @@ def test_the_config_is_parsed_once_and_the_sdk_logs_no_requests(route, caplog):
     )
 
 
+@pytest.mark.slow
 def test_importing_the_app_loads_no_driver():
     listing = "import sys, function_app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", listing], cwd=ROOT, capture_output=True, text=True).stdout

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.needs import ROOT
 
+pytestmark = pytest.mark.slow
+
 UNDER_A_CAP = """
 import resource, sys
 from pathlib import Path

@@ -13,6 +13,8 @@ from copywatch.state.tables import table_key
 from copywatch.watch.check import check_table
 from tests.support.site import MINUTE
 
+pytestmark = pytest.mark.slow
+
 # The second newest row is above its own slice's highest watermark.
 DATA = {"rows": 9_000, "lost": "SELECT n FROM range(8998) r(n) WHERE n % 5 = 0 UNION SELECT 8998"}
 

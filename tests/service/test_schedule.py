@@ -15,6 +15,7 @@ def depths(logged):
     return lambda: [check["depth"] for check in logged("check")]
 
 
+@pytest.mark.slow
 def test_a_day_holds_one_reconciliation_and_a_light_check_every_15_minutes(site, depths):
     site.run(24 * 60)
     assert Counter(depths()) == {"full": 1, "light": 95}
@@ -129,6 +130,7 @@ def test_a_lost_message_is_sent_again_by_the_next_tick(site, depths):
     assert depths() == ["full"]
 
 
+@pytest.mark.slow
 def test_a_slow_message_and_its_second_copy_make_one_check(site, depths):
     site.tick()
     site.now += 30 * MINUTE
@@ -171,6 +173,7 @@ def test_long_reconciliations_take_turns_so_that_the_rest_get_light_checks(make_
     assert Counter(check["depth"] for check in logged("check")) == {"full": 4}
 
 
+@pytest.mark.slow
 def test_an_idle_tick_makes_as_many_store_calls_whatever_the_history_and_tables(make_site):
     def calls(tables, runs):
         site = make_site(tables)

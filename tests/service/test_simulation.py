@@ -5,6 +5,8 @@ import pytest
 from copywatch.state.incidents import IncidentBook
 from tests.support.simulation import Simulation
 
+pytestmark = pytest.mark.slow
+
 
 def test_no_incident_or_alert_is_lost_or_doubled_under_faults(tmp_path):
     done = Simulation(tmp_path, seed=1).run(faults=400)

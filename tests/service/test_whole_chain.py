@@ -2,9 +2,13 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.support.kql_servers import LogAnalyticsServer
 from tests.support.run_history import job_event
 from tests.support.worker import Worker
+
+pytestmark = pytest.mark.slow
 
 TIMER = {"IsPastDue": False}
 

@@ -153,6 +153,7 @@ def test_junk_and_outdated_messages_change_nothing(site, handle, message):
 
 
 @pytest.mark.parametrize(("side", "tables"), [("from", 200), ("to", 5)])
+@pytest.mark.slow
 def test_a_dead_connection_is_one_card_and_is_tried_once_a_tick(make_site, logged, side, tables):
     site = make_site(tables)
     site.dead.add(side)
@@ -240,6 +241,7 @@ def test_a_table_whose_refusal_looks_like_an_outage_stops_neither_others_nor_fla
     assert ([incident.subject.table for incident in site.incidents], site.cards()) == (["t1"], [])
 
 
+@pytest.mark.slow
 def test_a_burst_of_failing_tables_shares_one_teams_card(make_site):
     site = make_site(40)
     site.configure(alerts=[{"type": "teams", "url": "http://127.0.0.1/hook"}])

@@ -1,11 +1,15 @@
 from datetime import timedelta
 
+import pytest
+
 from copywatch.config.loading import load_config
 from copywatch.context import open_context
 from copywatch.state.records import Records
 from copywatch.state.runs import Cursor
 from copywatch.watch.pruning import prune_if_due
 from tests.support.watched import numbered, without
+
+pytestmark = pytest.mark.slow
 
 
 def stored(site):

@@ -191,6 +191,7 @@ def test_an_unreadable_source_is_unknown_until_it_reads_again_and_is_no_missed_r
     assert (project.poll(at(0, 5, 30)).status, project.incidents) == ("ok", [])
 
 
+@pytest.mark.slow
 def test_a_crash_before_any_write_loses_and_doubles_nothing(tmp_path, webhook, monkeypatch):
     skip = run("r1", at(), table="orders", rows_read=9, rows_written=7, lasts=115)
     steps = [(at(0, 3), RETRY, skip), (at(6, 1), FAILURE), (at(6, 2), run("r3", at(6, 0, 10)))]
@@ -248,6 +249,7 @@ def test_an_accepted_failure_of_a_retired_table_holds_no_later_incident_open(pro
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow
 def test_what_is_failing_at_the_end_does_not_depend_on_the_order_of_reports(project, seed):
     chance = random.Random(seed)
     records, last = [], {}

@@ -138,6 +138,7 @@ def test_an_event_and_a_record_with_unlike_ids_are_one_failure(project):
     assert len(project.incidents[0].timeline) == 1
 
 
+@pytest.mark.slow
 def test_the_history_is_bounded_and_a_repeated_file_is_no_news(project):
     runs = [
         run(f"r{n}", at(minutes=10 * n), table="orders", rows_read=9, rows_written=9) for n in range(2500)

@@ -47,6 +47,7 @@ def test_taxi_series_warns_in_every_labelled_window_and_seldom_outside(samples):
 
 
 @pytest.mark.parametrize("factor", [0, 0.1])
+@pytest.mark.slow
 def test_single_taxi_runs_that_are_cut_are_caught(samples, factor):
     assert caught(taxi(samples / "nab")[0], factor, stride=13) >= 0.95
 
@@ -59,6 +60,7 @@ def test_healthy_shapes_stay_quiet(name):
 @pytest.mark.parametrize(
     "name", ["Monday ten times Sunday", "office hours, growing 10% a week", "a nightly batch"]
 )
+@pytest.mark.slow
 def test_quiet_shapes_still_show_a_drop(name):
     assert caught(healthy(name), 0.1, stride=11) >= 0.95
 

@@ -130,6 +130,7 @@ def test_the_remark_on_a_watermark_without_its_order_names_its_type(watch):
     ("kind", "before", "after"),
     [("bigint", 99, 100), ("decimal(9,2)", "9.75", "10.25"), ("timestamp", at(1), at(2))],
 )
+@pytest.mark.slow
 def test_freshness_follows_a_watermark_that_lands_as_text(watch, destination, kind, before, after):
     copy = watch("duckdb", destination)
     copy.table["freshness"] = "4h"

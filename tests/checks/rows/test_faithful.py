@@ -45,6 +45,7 @@ def as_shown(key):
 
 @pytest.mark.parametrize(("source", "destination"), PAIRS)
 @pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.slow
 def test_any_key_is_named_exactly(watch, source, destination, kind):
     copy = watch(source, destination)
     rows = [(key, at(-place)) for place, key in enumerate(KEYS[kind])]

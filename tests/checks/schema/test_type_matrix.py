@@ -125,6 +125,7 @@ def test_unicode_into_a_code_page_is_lossy(watch):
 
 
 @pytest.mark.parametrize("source", ENGINES)
+@pytest.mark.slow
 def test_only_values_past_the_limit_do_not_fit(watch, source):
     columns = {
         "whole": ("bigint", "int", [2**31 - 1, -(2**31), 2**31, -(2**31) - 1]),
