@@ -108,6 +108,8 @@ class Verdict:
     # Two checks share some kinds. A kind named here is covered only for findings that name a run (True),
     # or only for those that name none (False).
     covers_only: frozenset[tuple[Kind, bool]] = frozenset()
+    # A loss was let go because the config now declares it, not because it was mended.
+    declared: bool = False
 
     @classmethod
     def covering(cls, kinds: Iterable[Kind], *, of_runs: bool) -> "Verdict":
@@ -125,6 +127,7 @@ class Verdict:
             self.remarks + other.remarks,
             self.whole_until or other.whole_until,
             self.covers_only | other.covers_only,
+            self.declared or other.declared,
         )
 
 

@@ -29,7 +29,12 @@ class RowMemory:
     compared_at: datetime | None = None  # The last full comparison,
     rows: int = 0  # its source rows,
     mark: int | None = None  # and W, if it found nothing amiss.
-    whole_at: datetime | None = None  # When it last proved that no row was lost.
+    whole_at: datetime | None = None  # Each row that the source held then has been seen at the destination.
+    waiting: int = 0  # Differences that are inside their deadline.
+    accepted: int = 0
+    lost: int = 0
+    deadline: datetime | None = None  # The earliest at which a waiting difference counts as lost.
+    look_again_at: datetime | None = None  # When a full comparison could next settle something.
 
 
 @dataclass(frozen=True)
