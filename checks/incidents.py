@@ -49,6 +49,24 @@ class Problem:
     last_seen: datetime
 
 
+class Resolution(StrEnum):
+    """How an incident closed."""
+
+    MENDED = "mended"
+    ACCEPTED = "accepted"
+    EXPIRED = "expired"
+    REMOVED = "removed"  # What it is about left the config.
+
+
+# A closed timeline's last line. Stored incidents that have no `resolution` are known by it.
+_ENDINGS = {
+    Resolution.MENDED: "Recovered.",
+    Resolution.ACCEPTED: "Accepted as it stands, with no repair.",
+    Resolution.EXPIRED: "Expired.",
+    Resolution.REMOVED: "Removed from the config, so no longer watched. No repair was seen.",
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Incident:
     id: str
@@ -61,6 +79,13 @@ class Incident:
     resolved_at: datetime | None = None
     acknowledged_at: datetime | None = None
     muted_until: datetime | None = None
+    resolution: Resolution | None = None
+
+    def __post_init__(self) -> None:
+        if self.resolved_at and self.resolution is None:
+            lines = {event.text for event in self.timeline}
+            how = next((how for how, line in _ENDINGS.items() if line in lines), Resolution.MENDED)
+            object.__setattr__(self, "resolution", how)
 
     @property
     def state(self) -> str:
@@ -79,6 +104,14 @@ class Reason(StrEnum):
     OPENED = "opened"
     WORSE = "worse"
     RECOVERED = "recovered"
+    REMOVED = "removed"
+
+    @property
+    def closes(self) -> bool:
+        return self in _CLOSING_CARDS.values()
+
+
+_CLOSING_CARDS = {Resolution.MENDED: Reason.RECOVERED, Resolution.REMOVED: Reason.REMOVED}
 
 
 @dataclass(frozen=True)
@@ -89,8 +122,8 @@ class Observation:
     verdict: Verdict
     table: str | None = None  # In a job's incident: close only this table's problems.
     events: tuple[Event, ...] = ()  # Context for the timeline, such as the run that succeeded.
-    quiet: bool = False  # If this closes the incident, it has expired, not recovered: send no card.
-    ending: str = ""  # The timeline's last line, where it has neither expired nor recovered.
+    resolution: Resolution = Resolution.MENDED  # If this closes the incident.
+    ending: str = ""  # The timeline's last line, where there is more to say than the resolution.
     mends: tuple[Finding, ...] = ()  # Closes exactly these, so never one that another writer has just added.
 
 
@@ -123,9 +156,10 @@ def advance(incident: Incident | None, seen: Observation, now: datetime) -> Chan
         )
         return Change(_holding(blank, problems, events), Reason.OPENED)
     if not problems:
-        events.append(Event(now, seen.ending or ("Expired." if seen.quiet else "Recovered.")))
-        resolved = replace(incident, resolved_at=now, timeline=_extended(incident.timeline, events))
-        return Change(resolved, None if seen.quiet else Reason.RECOVERED)
+        how = Resolution.ACCEPTED if seen.verdict.declared else seen.resolution
+        timeline = _extended(incident.timeline, [*events, Event(now, seen.ending or _ENDINGS[how])])
+        resolved = replace(incident, resolved_at=now, resolution=how, timeline=timeline)
+        return Change(resolved, _CLOSING_CARDS.get(how))
     mended = {p.finding.kind for p in before.values()} - {p.finding.kind for p in problems}
     events += [Event(now, f"No more {kind}.", kind) for kind in sorted(mended)]
     after = _holding(incident, problems, events)

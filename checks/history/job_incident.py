@@ -16,7 +16,7 @@ from checks.history.outages import (
     table_of,
     title,
 )
-from checks.incidents import Incident, Observation, Scope, Subject
+from checks.incidents import Incident, Observation, Resolution, Scope, Subject
 from checks.jobs import JobSpec
 from checks.runs import WHOLE_JOB, Lane, Run, RunStatus
 
@@ -42,7 +42,7 @@ def expiry(incident: Incident | None, kind: Kind, now: datetime) -> Observation 
     findings = held(incident, kind)
     if incident is None or not findings or any(is_recent(finding, now) for finding in findings):
         return None
-    return Observation(incident.subject, Verdict(), mends=findings, quiet=True)
+    return Observation(incident.subject, Verdict(), mends=findings, resolution=Resolution.EXPIRED)
 
 
 def is_recent(finding: Finding, now: datetime) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from checks.acceptance import Known, KnownFinding
 from checks.findings import Finding, Kind, Severity, Verdict
-from checks.incidents import Incident, Observation, Scope, Subject
+from checks.incidents import Incident, Observation, Resolution, Scope, Subject
 from checks.rows.differences import LETTERS, Difference
 from checks.rows.proof import Basis
 from checks.runs import RunContext
@@ -155,7 +155,6 @@ def _closed(context: Context, acceptance: Acceptance) -> Acceptance:
     stops = [f for f in held if f.kind is Kind.REFRESH_DELAYED and f.run_id is None]
     for stop in stops:
         context.state.stops.put(str(stop.job), AcceptedStop(stop.evidence["last_start"]))
-    ending = "Accepted as it stands, with no repair."
-    context.observe(Observation(incident.subject, Verdict(), quiet=True, ending=ending, mends=held))
+    context.observe(Observation(incident.subject, Verdict(), resolution=Resolution.ACCEPTED, mends=held))
     of_runs = (finding for finding in held if finding.run_id)
     return replace(acceptance, findings=(*acceptance.findings, *of_runs, *stops), closed=incident)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from checks.findings import Event, Finding, Kind, Severity
-from checks.incidents import Incident, Reason
+from checks.incidents import Incident, Reason, Resolution
 from checks.wording import counted, duration, moment
 from copywatch.alerts.elements import (
     LARGEST_MESSAGE,
@@ -39,6 +39,7 @@ _ALONE = (_Room(5, 8, 900), _Room(3, 6, 500), _Room(2, 4, 300), _Room(1, 3, 200)
 _AMONG_FEW = (_Room(3, 4, 500), _Room(2, 3, 300), _Room(1, 0, 300))
 _FEW = 5
 _LISTED = 25
+_LEADS = {Reason.RECOVERED: "No longer so: ", Reason.REMOVED: "No longer watched. When last checked: "}
 WORDS = {Severity.FAILING: "FAILING", Severity.UNKNOWN: "CANNOT CHECK", Severity.WARNING: "WARNING"}
 
 
@@ -76,6 +77,8 @@ def _drafts(news: list[News], pointers: Pointers, include_keys: bool) -> Iterato
 def _status(news: News) -> str:
     if news.reason is Reason.RECOVERED:
         return "OPENED AND RECOVERED" if news.unheard_of else "RECOVERED"
+    if news.reason is Reason.REMOVED:
+        return "REMOVED FROM THE CONFIG"
     word = WORDS[news.incident.severity]
     return f"WORSE: {word}" if news.reason is Reason.WORSE else f"NEW: {word}"
 
@@ -83,11 +86,13 @@ def _status(news: News) -> str:
 def _colour(news: News) -> str:
     if news.reason is Reason.RECOVERED:
         return "good"
+    if news.reason is Reason.REMOVED:
+        return "default"
     return "attention" if news.incident.severity is Severity.FAILING else "warning"
 
 
 def _tally(news: Sequence[News]) -> str:
-    states = Counter("recovered" if n.reason is Reason.RECOVERED else n.incident.severity for n in news)
+    states = Counter(n.reason if n.reason.closes else n.incident.severity for n in news)
     return ", ".join(
         counted(count, state, None if state == Severity.WARNING else state) for state, count in states.items()
     )
@@ -119,7 +124,8 @@ def _facts(incident: Incident, room: _Room, pointers: Pointers) -> Element:
     facts = [row("Since", run(moment(incident.since)))]
     if ended := incident.resolved_at:
         lasted = duration(max(ended, incident.since) - incident.since)
-        facts.append(row("Until", run(f"{moment(ended)} ({lasted})")))
+        label = "Until" if incident.resolution is Resolution.MENDED else "Closed"
+        facts.append(row(label, run(f"{moment(ended)} ({lasted})")))
     if owners := pointers.owners(incident.subject):
         facts.append(row("Owner", run(first_few(owners, 3), room.length)))
     facts.append(row("Details", command(f"copywatch explain {incident.id}")))
@@ -127,16 +133,16 @@ def _facts(incident: Incident, room: _Room, pointers: Pointers) -> Element:
 
 
 def _problem(news: News, finding: Finding, room: _Room, include_keys: bool) -> Element:
-    recovered = news.reason is Reason.RECOVERED
+    closed = news.reason.closes
     rows = {
         "Evidence": _evidence(finding, news, room),
-        "Keys": first_keys(finding) if include_keys and not recovered else "",
-        "Cause": finding.cause if news.unheard_of or not recovered else "",
+        "Keys": first_keys(finding) if include_keys and not closed else "",
+        "Cause": finding.cause if news.unheard_of or not closed else "",
     }
-    summary = f"No longer so: {finding.summary}" if recovered else finding.summary
-    headline = paragraph(run(summary, room.length, weight="Default" if recovered else "Bolder"))
+    summary = _LEADS.get(news.reason, "") + finding.summary
+    headline = paragraph(run(summary, room.length, weight="Default" if closed else "Bolder"))
     values = {label: [run(text, room.length)] for label, text in rows.items() if text}
-    if finding.advice and not recovered:
+    if finding.advice and not closed:
         values["Next step"] = with_commands(advice_for(finding, news.incident.id), room.length)
     return section([headline, *aligned(values)])
 
@@ -180,13 +186,13 @@ def _entry(news: News, room: _Room, pointers: Pointers, include_keys: bool) -> E
 
 def _in_brief(news: News, pointers: Pointers) -> Element:
     finding = news.findings[0]
-    said = "" if news.reason is Reason.RECOVERED else f": {clipped(finding.summary, 160)}"
+    said = "" if news.reason.closes else f": {clipped(finding.summary, 160)}"
     facts = ", ".join((finding.kind, news.incident.id, *pointers.owners(news.incident.subject)[:1]))
     return paragraph(*_name(news, 120), run(said + " "), run(f"({facts})", 120, isSubtle=True))
 
 
 def _commands(news: Sequence[News]) -> Element:
-    listing = "copywatch incidents" + (" --all" if news[-1].reason is Reason.RECOVERED else "")
+    listing = "copywatch incidents" + (" --all" if news[-1].reason.closes else "")
     rows = [
         row("The first", command(f"copywatch explain {news[0].incident.id}")),
         row("List all", command(listing)),

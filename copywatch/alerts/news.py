@@ -45,7 +45,7 @@ class News:
     def findings(self) -> list[Finding]:
         """Worst first, of equals the newest, and once where a dead connection repeats itself."""
         problems = list(self.incident.problems)
-        if self.reason is Reason.RECOVERED:
+        if self.reason.closes:
             # The last problem to be mended may be the least of an outage that nobody has heard about.
             problems += [p for alert in reversed(self.alerts[:-1]) for p in alert.incident.problems]
         problems.sort(key=lambda p: (-p.finding.severity.rank, -p.first_seen.timestamp()))
@@ -63,7 +63,7 @@ def gather(alerts: Iterable[Alert]) -> list[News]:
     return sorted(
         (News(tuple(told)) for told in by_incident.values()),
         key=lambda news: (
-            news.reason is Reason.RECOVERED,
+            news.reason.closes,
             -news.incident.severity.rank,
             news.incident.subject.job is not None,
             -(news.findings[0].count or 0),

@@ -62,7 +62,7 @@ def _standing(context: Context, incident: Incident) -> str:
     opened = moment(incident.opened_at)
     if incident.resolved_at:
         lasted = duration(incident.resolved_at - incident.opened_at)
-        return f"Resolved at {moment(incident.resolved_at)}, {lasted} after it opened at {opened}."
+        return f"Resolved at {moment(incident.resolved_at)} ({incident.resolution}), {lasted} after it opened at {opened}."
     text = f"{incident.severity.capitalize()}, and open since {opened}"
     text += f" ({duration(context.now - incident.opened_at)})." if context.now > incident.opened_at else "."
     if incident.acknowledged_at:

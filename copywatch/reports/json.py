@@ -45,6 +45,7 @@ def incident_fields(incident: Incident) -> dict[str, Any]:
         "table": incident.subject.table,
         "connection": incident.subject.connection,
         "state": incident.state,
+        "resolution": incident.resolution,
         "severity": incident.severity,
         "kinds": incident.kinds,
         "opened_at": instant(incident.opened_at),

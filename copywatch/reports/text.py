@@ -141,7 +141,7 @@ def _still_open(
 def _span(incident: Incident) -> str:
     opened = f"opened {moment(incident.opened_at)}"
     if incident.resolved_at:
-        return f"{opened}, resolved {moment(incident.resolved_at)}"
+        return f"{opened}, resolved {moment(incident.resolved_at)} ({incident.resolution})"
     if incident.muted_until:
         return f"{opened}, muted until {moment(incident.muted_until)}"
     return opened if incident.state == "open" else f"{opened}, {incident.state}"

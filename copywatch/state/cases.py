@@ -56,7 +56,7 @@ def after(case: IncidentRecord, change: Change, audience_of: AudienceOf, now: da
         return case
     if incident.resolved_at:
         if change.reason:
-            case = _recovered(case, incident, audience_of(incident), now)
+            case = _closed(case, change.reason, incident, audience_of(incident), now)
         return IncidentRecord(outbox=case.outbox, unfiled=(*case.unfiled, incident))
     if change.reason is None:
         return replace(case, incident=incident)
@@ -120,14 +120,16 @@ def up_to_date(case: IncidentRecord) -> list[Alert]:
     ]
 
 
-def _recovered(case: IncidentRecord, incident: Incident, audience: Audience, now: datetime) -> IncidentRecord:
+def _closed(
+    case: IncidentRecord, reason: Reason, incident: Incident, audience: Audience, now: datetime
+) -> IncidentRecord:
     """Under a mute, a channel whose card of the opening never left hears nothing at all."""
     own = [alert for alert in case.outbox if alert.incident.id == incident.id]
     openings = (alert for alert in own if alert.reason is Reason.OPENED and audience.mute)
     unaware = {name for alert in openings for name in alert.channels}
     outbox = _addressed(_without(alert, unaware) if alert in own else alert for alert in case.outbox)
     aware = (name for name in case.listeners if name not in unaware)
-    return _queued(replace(case, outbox=outbox), Reason.RECOVERED, incident, aware, now)
+    return _queued(replace(case, outbox=outbox), reason, incident, aware, now)
 
 
 def _queued(

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 
 from checks.findings import Verdict
-from checks.incidents import Incident, Observation, Scope
+from checks.incidents import Incident, Observation, Resolution, Scope
 from copywatch.config.model import Config
 from copywatch.context import Context
 from copywatch.runs.polling import named_sources
@@ -75,7 +75,9 @@ def _prune_departed(context: Context, last: Pruning) -> tuple[int, dict[str, dat
 def _remove(context: Context, documents: list[tuple[str, Document]], incidents: list[Incident]) -> None:
     for incident in incidents:
         findings = tuple(problem.finding for problem in incident.problems)
-        context.observe(Observation(incident.subject, Verdict(), mends=findings, quiet=True))
+        context.observe(
+            Observation(incident.subject, Verdict(), mends=findings, resolution=Resolution.EXPIRED)
+        )
     for kind, document in documents:
         with suppress(Conflict):  # It is in use after all.
             context.state.store.delete(kind, document.key, document.etag)

@@ -30,7 +30,9 @@ def test_an_older_clean_check_does_not_close_a_newer_finding():
 
 
 def test_an_expiry_sends_no_card():
-    assert reasons(seen(warning()), seen(covers=Kind, subject=TABLE, quiet=True)) == ["opened"]
+    assert reasons(seen(warning()), seen(covers=Kind, subject=TABLE, resolution=Resolution.EXPIRED)) == [
+        "opened"
+    ]
 
 
 def test_many_columns_of_one_kind_neither_hide_another_kind_nor_refill_the_timeline():

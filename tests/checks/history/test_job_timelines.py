@@ -4,7 +4,7 @@ from itertools import permutations
 import pytest
 
 from checks.findings import Finding, Kind, Severity, Verdict
-from checks.incidents import Observation, Scope, Subject
+from checks.incidents import Observation, Resolution, Scope, Subject
 from copywatch.base.errors import StateError
 from copywatch.state.sqlite import SqliteStore
 from tests.support.run_history import Project, at, job_event, run, said
@@ -241,7 +241,11 @@ def test_an_event_that_lands_during_a_poll_is_kept(project, monkeypatch):
 def test_an_accepted_failure_of_a_retired_table_holds_no_later_incident_open(project):
     project.poll(at(0, 1), run("r1", at(), "failed", table="retired"))
     with project.open(at(0, 2)) as context:
-        context.observe(Observation(Subject(Scope.JOB, "crm"), Verdict(covers=frozenset(Kind)), quiet=True))
+        context.observe(
+            Observation(
+                Subject(Scope.JOB, "crm"), Verdict(covers=frozenset(Kind)), resolution=Resolution.EXPIRED
+            )
+        )
     project.cards()
     project.poll(at(1, 1), run("r2", at(1), "failed", table="orders"))
     project.poll(at(2, 1), run("r3", at(2), table="orders"))
