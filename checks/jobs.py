@@ -57,6 +57,7 @@ class TableSpec:
     key: tuple[str, ...] | None = None  # None is the source's primary key; empty is counts only.
     watermark: str | None = None
     columns: dict[str, str] = field(default_factory=dict)  # Source to destination; empty is by name.
+    ignore_columns: tuple[str, ...] = ()  # By their names on either side.
     mirrors_deletes: bool = False
     deduplicates: bool = False  # Reading more rows than are written is by design.
     freshness: Freshness | None = None

@@ -54,6 +54,12 @@ def counterpart(spec: TableSpec, name: str, columns: Sequence[Column]) -> Column
     return None if find_name(name, spec.columns.values()) else find_column(name, columns)
 
 
+def is_ignored(spec: TableSpec, name: str) -> bool:
+    """Whether `ignore_columns` lists a source column, by its name on either side."""
+    names = {name.casefold(), spec.copied_as(name).casefold()}
+    return any(listed.casefold() in names for listed in spec.ignore_columns)
+
+
 def matching_key(spec: TableSpec, source: Table, destination: Table | None) -> tuple[str, ...]:
     """Empty where only counts can be compared. A key that the user named is never given up."""
     if spec.key is not None:

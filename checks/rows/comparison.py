@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from typing import Any, TypeVar
 
-from checks.columns import Column, Family, find_column, find_name
+from checks.columns import Column, find_column
 from checks.findings import Key
 from checks.jobs import TableSpec, Write
-from checks.pairing import Pair, counterpart, key_pairs, named_column, pair, watermark_pair
+from checks.pairing import Pair, key_pairs, named_column, watermark_pair
 from checks.tables import KEY, Between, Buckets, Condition, Form, IsTrue, Row, Slice, Table, Versions, View
 
 T = TypeVar("T")
@@ -111,30 +111,6 @@ def compare(spec: TableSpec, key: Sequence[str], source: Table, destination: Tab
         watermark=watermark_pair(spec, source.columns, destination.columns),
         current=current,
     )
-
-
-def with_values(comparison: Comparison) -> tuple[Comparison, tuple[str, ...]]:
-    """The comparison with every other copied column, and a remark on those that cannot be compared."""
-    if comparison.versions is Versions.SNAPSHOTS:
-        return comparison, ("Values were not compared: nothing tells which copy of a row is the newest.",)
-    spec, source, destination = comparison.spec, comparison.source_table, comparison.destination_table
-    taken = {part.name for part in (*comparison.key, comparison.watermark) if part}
-    values, left_out = [], []
-    for column in source.columns:
-        copied = counterpart(spec, column.name, destination.columns)
-        if (
-            copied is None
-            or column.name in taken
-            or (spec.columns and not find_name(column.name, spec.columns))
-        ):
-            continue
-        same_spelling = (source.traits, column.type) == (destination.traits, copied.type)
-        if Family.OTHER in (column.type.family, copied.type.family) and not same_spelling:
-            left_out.append(column.name)
-        else:
-            values.append(pair(column, copied))
-    remarks = (f"Not compared, as each side spells the type its own way: {', '.join(left_out)}.",)
-    return replace(comparison, values=tuple(values)), remarks if left_out else ()
 
 
 def _rank(form: Form, value: Any) -> tuple[bool, Any]:

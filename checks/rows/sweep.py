@@ -4,12 +4,13 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from checks.findings import Kind, Verdict
-from checks.rows.comparison import Comparison, with_values
+from checks.rows.comparison import Comparison
 from checks.rows.differences import LETTERS
 from checks.rows.inspection import CompareOptions, inspect
 from checks.rows.proof import Ledger, Sighting
 from checks.rows.reconciliation import next_ledger
 from checks.rows.reporting import row_findings
+from checks.rows.values import with_values
 
 # A daily check that comes a little early still counts as the next day's.
 _A_DAY = timedelta(hours=20)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from checks.findings import Finding, Unreadable, Verdict
 from checks.jobs import TableSpec
+from checks.pairing import is_ignored
 from checks.schema.drift import Drift, Snapshot
 from checks.schema.narrowing import Misfits, count_misfits, find_mismatches, judge_types, key_fields
 from checks.schema.routes import find_routes
@@ -27,8 +28,10 @@ def judge_schema(
     if snapshot is None or snapshot.origin != origin:
         snapshot = Snapshot(origin, tuple(source.columns))
     drift = Drift(spec, snapshot, source.columns, destination.columns, routes).verdict()
+    drift = replace(drift, findings=tuple(f for f in drift.findings if not is_ignored(spec, f.column or "")))
 
-    mismatches = find_mismatches(spec, routes.values(), snapshot)
+    compared = (route for name, route in routes.items() if not is_ignored(spec, name))
+    mismatches = find_mismatches(spec, compared, snapshot)
     testable = {m.route.source.name: m.route.types for m in mismatches if m.test}
     misfits = {name: seen for name, seen in memory.misfits.items() if testable.get(name) == seen.types}
     failure = memory.failure if testable else None

@@ -134,6 +134,8 @@ class TableConfig(Model):
     """The source column that the job reads incrementally."""
     columns: dict[Name, Name] = Field(default_factory=dict)
     """The job's explicit mapping, source: destination."""
+    ignore_columns: Annotated[tuple[Name, ...], BeforeValidator(listed)] = ()
+    """Columns that are changed on the way or downstream, and so not compared. Either side's names."""
     where: str | None = None
     """The filter that the job applies at the source, in the source's SQL."""
     deletes: Annotated[Literal["ignored", "mirrored"], BeforeValidator(lowered)] = "ignored"

@@ -85,6 +85,7 @@ class Config(Model):
             key=table.key,
             watermark=table.watermark,
             columns=table.columns,
+            ignore_columns=table.ignore_columns,
             mirrors_deletes=table.deletes == "mirrored",
             deduplicates=table.deduplicates or job.deduplicates,
             freshness=table.freshness.contract() if table.freshness else None,

@@ -9,11 +9,12 @@ from checks.counts.memory import CountMemory
 from checks.findings import Kind, Severity, Unreadable, Verdict
 from checks.freshness.contract import FreshnessMemory, judge_freshness
 from checks.pairing import matching_key
-from checks.rows.comparison import Comparison, compare, with_values
+from checks.rows.comparison import Comparison, compare
 from checks.rows.inspection import Inspection
 from checks.rows.reconciliation import RowMemory, reconcile, reconcile_recent
 from checks.rows.slices import Sliced
 from checks.rows.sweep import SweepMemory, sweep
+from checks.rows.values import with_values
 from checks.schema.headroom import HeadroomMemory, judge_headroom
 from checks.schema.judgement import SchemaMemory, judge_schema
 from copywatch.base.depth import Depth
