@@ -10,8 +10,8 @@ from copywatch.alerts.elements import encoded
 from copywatch.alerts.outbox import channel_lease
 from copywatch.alerts.transport import Sender, post
 from copywatch.base.result import Delivery
-from copywatch.config.digest import DigestConfig
 from copywatch.config.model import Config
+from copywatch.config.schedule import DigestConfig
 from copywatch.context import Context, open_context
 from copywatch.state.channels import DigestSent
 

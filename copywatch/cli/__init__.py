@@ -8,39 +8,28 @@ from typing import Annotated
 
 import typer
 
-from copywatch.base.errors import (
-    AboutConnection,
-    AlreadyResolved,
-    NoKeyColumn,
-    NoKeys,
-    ReasonMissing,
-    StateError,
-    UsageError,
-)
+from copywatch.base import errors
 from copywatch.cli import (
     accept,
-    ack,
     check,
     ddl,
     demo,
     digest,
     doctor,
-    explain,
     incidents,
     init,
-    lint,
-    mute,
+    offline,
+    on_call,
     repair,
-    replay,
     report,
 )
 
 _HINTS: dict[type[Exception], str] = {
-    AboutConnection: " Mute each job that uses it, with --job.",
-    AlreadyResolved: " `copywatch incidents` lists the open ones.",
-    NoKeyColumn: " Set `key` in the config, or leave out --keys.",
-    NoKeys: " Leave out --keys.",
-    ReasonMissing: ' Add --reason "…".',
+    errors.AboutConnection: " Mute each job that uses it, with --job.",
+    errors.AlreadyResolved: " `copywatch incidents` lists the open ones.",
+    errors.NoKeyColumn: " Set `key` in the config, or leave out --keys.",
+    errors.NoKeys: " Leave out --keys.",
+    errors.ReasonMissing: ' Add --reason "…".',
 }
 
 app = typer.Typer(
@@ -69,17 +58,17 @@ def _options(
 app.command()(demo.demo)
 app.command()(check.check)
 app.command()(report.report)
-app.command()(replay.replay)
+app.command()(offline.replay)
 app.command()(init.init)
-app.command()(lint.lint)
+app.command()(offline.lint)
 app.command()(accept.accept)
 app.command()(ddl.ddl)
 app.command()(doctor.doctor)
 app.command()(incidents.incidents)
-app.command()(explain.explain)
+app.command()(repair.explain)
 app.command()(repair.repair)
-app.command()(ack.ack)
-app.command()(mute.mute)
+app.command()(on_call.ack)
+app.command()(on_call.mute)
 app.command()(digest.digest)
 
 
@@ -91,6 +80,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="copywatch")
-    except (UsageError, StateError) as error:
+    except (errors.UsageError, errors.StateError) as error:
         print(f"copywatch: {error}{_HINTS.get(type(error), '')}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError) else 3)
+        sys.exit(2 if isinstance(error, errors.UsageError) else 3)

@@ -10,13 +10,12 @@ from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, model_v
 
 from checks.jobs import JobSpec, Partitioning, TableSpec
 from copywatch.config.connections import Connection
-from copywatch.config.digest import Digest, DigestConfig
-from copywatch.config.events import EventsConfig
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.runs import RunSourceConfig
-from copywatch.config.schedule import ScheduleConfig
+from copywatch.config.schedule import Digest, DigestConfig, ScheduleConfig
 from copywatch.config.services import (
     ChannelConfig,
+    EventsConfig,
     State,
     StatusUrl,
     default_channel_name,

@@ -1,4 +1,4 @@
-"""The `state` and `alerts` sections, and `status_url`."""
+"""The `state`, `alerts` and `events` sections, and `status_url`."""
 
 import os
 import re
@@ -68,3 +68,10 @@ def status_url_setting() -> str | None:
 
 def default_channel_name(channel_type: str, number: int) -> str:
     return channel_type if number == 1 else f"{channel_type}-{number}"
+
+
+class EventsConfig(Model):
+    topic: Url
+    """The endpoint of an Event Grid topic that takes CloudEvents. Each failed run is published to it."""
+    key: SecretStr | None = None
+    """The topic's access key. Default: an Entra token, with the role EventGrid Data Sender."""

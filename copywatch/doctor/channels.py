@@ -5,15 +5,16 @@ from datetime import datetime
 from urllib.parse import urlsplit
 
 from checks.findings import Unreadable
-from copywatch.alerts.elements import encoded
+from checks.wording import moment
+from copywatch.alerts.elements import Element, encoded, envelope, paragraph, run, section
 from copywatch.alerts.transport import post
+from copywatch.alerts.webhook import webhook_message
 from copywatch.azure.calls import access_token
 from copywatch.azure.entra import EVENT_GRID_SCOPE
 from copywatch.azure.identity import identity
 from copywatch.base.trials import Level, TrialResult, failed
-from copywatch.config.events import EventsConfig
 from copywatch.config.model import Config
-from copywatch.doctor.trial_message import trial_message
+from copywatch.config.services import EventsConfig
 
 _CONNECTOR_HOSTS = (".webhook.office.com", ".outlook.office.com", ".outlook.office365.com")
 
@@ -78,3 +79,11 @@ def _publish_nothing(config: EventsConfig) -> int:
     except (OSError, ValueError) as error:  # Its text can quote a header.
         cause = f"The topic cannot be reached ({type(error).__name__})."
         raise Unreadable(cause, "Check `topic` and the network.") from None
+
+
+def trial_message(channel_type: str, now: datetime) -> Element:
+    if channel_type != "teams":
+        return webhook_message([]) | {"test": True}
+    heading = paragraph(run("TEST: this is not an incident", weight="Bolder", size="Medium"))
+    text = f"Someone ran copywatch doctor at {moment(now)}. Alerts will arrive here. Nothing needs doing."
+    return envelope([section([heading], style="emphasis"), paragraph(run(text))], "copywatch: a test card.")

@@ -6,14 +6,7 @@ from datetime import datetime, timedelta
 
 from checks.runs import LOG_LAG, Run, RunStatus
 from copywatch.config.jobs import JobConfig
-from copywatch.runs.activities import (
-    Attempt,
-    added_up,
-    after_retries,
-    dig,
-    table_name,
-    with_copy_details,
-)
+from copywatch.runs.activities import Attempt, added_up, after_retries, dig, table_name, with_copy_details
 from copywatch.runs.kql import Query, Row, Window, names_a_job
 from copywatch.runs.values import instant, never_ran, status, text
 

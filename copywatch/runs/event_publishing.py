@@ -10,8 +10,8 @@ from azure.eventgrid import EventGridPublisherClient
 from checks.runs import Run
 from copywatch.azure import credentials
 from copywatch.base.redaction import redact
-from copywatch.config.events import EventsConfig
 from copywatch.config.jobs import JobConfig
+from copywatch.config.services import EventsConfig
 from copywatch.runs.event_parsing import FAILED
 
 _SECONDS = 10

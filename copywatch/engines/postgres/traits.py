@@ -4,16 +4,7 @@ from collections.abc import Sequence
 
 from checks.columns import Family
 from checks.tables import Traits
-from checks.type_names import (
-    BINARY,
-    TEXT,
-    Meaning,
-    decimal,
-    integer,
-    plain,
-    sized,
-    type_parser,
-)
+from checks.type_names import BINARY, TEXT, Meaning, decimal, integer, plain, sized, type_parser
 from copywatch.engines.sql.dialect import quoted
 from copywatch.engines.sql.types import COMMON
 

@@ -4,17 +4,7 @@ from collections.abc import Sequence
 
 from checks.columns import MILLISECOND, SECOND, Family
 from checks.tables import Traits
-from checks.type_names import (
-    DOUBLE,
-    SINGLE,
-    Meaning,
-    clock,
-    decimal,
-    integer,
-    plain,
-    sized,
-    type_parser,
-)
+from checks.type_names import DOUBLE, SINGLE, Meaning, clock, decimal, integer, plain, sized, type_parser
 from copywatch.engines.sql.dialect import quoted
 from copywatch.engines.sql.types import COMMON
 

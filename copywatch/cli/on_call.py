@@ -1,4 +1,4 @@
-"""`copywatch mute`"""
+"""`copywatch ack` and `copywatch mute`"""
 
 from datetime import datetime, timedelta
 from typing import Annotated
@@ -7,7 +7,22 @@ import typer
 
 from checks.wording import counted, duration, moment
 from copywatch.base.errors import UsageError
-from copywatch.cli.options import ConfigFile, JobName, Now, TableName, parse_instant
+from copywatch.cli.options import ConfigFile, IncidentId, JobName, Now, TableName, parse_instant
+
+
+def ack(incident_id: IncidentId, config: ConfigFile = None, now: Now = None) -> None:
+    """Say that someone is on an incident. It still tells of getting worse and of recovery."""
+    from copywatch.actions.on_call import acknowledge
+    from copywatch.config.loading import load_config
+    from copywatch.context import open_context
+    from copywatch.reports.text import print_lines
+
+    with open_context(load_config(config), now) as context:
+        incident = acknowledge(context, incident_id)
+    print_lines(
+        f"Acknowledged {incident.id} ({incident.subject.title}). "
+        "It still tells of getting worse and of recovery."
+    )
 
 
 def _span(text: str) -> timedelta:
