@@ -1,7 +1,8 @@
 """What a job claims to do. The config fills these in; checks hold the data against them."""
 
 from dataclasses import dataclass, field
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from enum import StrEnum
 
 from checks.columns import find_name
@@ -30,6 +31,15 @@ class Freshness:
     within: timedelta
     when_changed: bool = False
     calendar: Calendar | None = None
+
+
+@dataclass(frozen=True)
+class Window:
+    """The rows that the destination is meant to hold: those that meet both bounds."""
+
+    column: str
+    start: datetime | Decimal | None = None  # Included. A time without a zone is on the source's clock.
+    last: timedelta | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +75,8 @@ class TableSpec:
     tolerance: Tolerance = Tolerance()
     audit_column: str | None = None
     current_column: str | None = None
+    deleted_column: str | None = None
+    window: Window | None = None
     sweep_days: int | None = None
     grace: timedelta = timedelta(hours=48)
     source_timezone: str | None = None

@@ -82,7 +82,14 @@ class Beyond:
     limits: Limits
 
 
-Condition = Between | IsNull | IsTrue | Slice | Beyond
+@dataclass(frozen=True)
+class Not:
+    """Every row for which the condition does not hold, be that because of a NULL."""
+
+    condition: Between | IsTrue
+
+
+Condition = Between | IsNull | IsTrue | Not | Slice | Beyond
 
 
 @dataclass(frozen=True)

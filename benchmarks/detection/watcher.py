@@ -76,7 +76,7 @@ class Watcher:
         self._load()
         key = tuple(_KEYS[plan.key])
         enforced = [key] if world.random.random() < 0.7 else []
-        tables = (
+        source_table, destination_table = (
             SqlTable(
                 traits=ENGINES[engine].traits,
                 session=side,
@@ -86,7 +86,7 @@ class Watcher:
             )
             for side, engine in ((source, "duckdb"), (destination, "delta" if plan.atomic else "duckdb"))
         )
-        self._comparison = compare(spec, key, *tables)
+        self._comparison = compare(spec, key, source_table, destination_table, as_time(world.agenda.now))
 
     def check(self, meanwhile: Callable[[], None] | None) -> tuple[tuple[Finding, ...], Reason | None]:
         """One check, and the card it earns. `meanwhile` moves the world on between two of its statements."""

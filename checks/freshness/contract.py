@@ -20,6 +20,7 @@ _COVERS = frozenset({Kind.FRESHNESS_BROKEN})
 class FreshnessMemory:
     write: LastWrite = field(default_factory=LastWrite)
     backlog: Backlog = field(default_factory=Backlog)
+    met_until: datetime | None = None  # When it could next break. None while broken or not known.
 
 
 def judge_freshness(

@@ -4,14 +4,16 @@ import struct
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any, TypeVar
 
-from checks.columns import Column, find_column
+from checks.columns import Column
 from checks.findings import Key
 from checks.jobs import TableSpec, Write
-from checks.pairing import Pair, key_pairs, named_column, watermark_pair
-from checks.tables import KEY, Between, Buckets, Condition, Form, IsTrue, Row, Slice, Table, Versions, View
+from checks.pairing import Pair, key_pairs, watermark_pair
+from checks.scope import RowScope, row_scope
+from checks.tables import KEY, Between, Buckets, Condition, Form, Row, Slice, Table, Versions, View
 
 T = TypeVar("T")
 
@@ -35,13 +37,23 @@ class Comparison:
     key: tuple[Pair, ...]
     watermark: Pair | None
     values: tuple[Pair, ...] = ()
-    current: Column | None = None  # SCD2's flag.
+    scope: RowScope
     after: int | None = None  # Cover only rows above this watermark.
     part: tuple[int, int] | None = None  # Cover only slice n of m.
 
     @property
+    def current(self) -> Column | None:
+        """SCD2's flag."""
+        return self.scope.current
+
+    @property
+    def window(self) -> tuple[Between, Between] | None:
+        """Look-ups by key ignore it, so that rows at its edge compare equal when they are read again."""
+        return self.scope.window
+
+    @property
     def versions(self) -> Versions:
-        if self.spec.write in (Write.MERGE, Write.OVERWRITE) or self.current:
+        if self.spec.write in (Write.MERGE, Write.OVERWRITE) or self.scope.marks_current:
             return Versions.ALL_SURPLUS
         return Versions.BY_WATERMARK if self.watermark else Versions.SNAPSHOTS
 
@@ -65,13 +77,13 @@ class Comparison:
 
     @property
     def source(self) -> Side:
-        return Side(self.source_table, self._view("source", ()))
+        return Side(self.source_table, self._view("source", self.scope.source), self.scope.live[0])
 
     @property
     def destination(self) -> Side:
-        current = (IsTrue(self.current),) if self.current else ()
-        view = replace(self._view("destination", current), versions=self.versions if self.collapses else None)
-        return Side(self.destination_table, view, current)
+        view = self._view("destination", self.scope.destination)
+        view = replace(view, versions=self.versions if self.collapses else None)
+        return Side(self.destination_table, view, self.scope.live[1])
 
     @property
     def key_order(self) -> Callable[[Key], tuple[Any, ...]]:
@@ -97,19 +109,17 @@ class Comparison:
         return View(key, watermark, tuple(getattr(value, side) for value in self.values), where)
 
 
-def compare(spec: TableSpec, key: Sequence[str], source: Table, destination: Table) -> Comparison:
-    current = None
-    if spec.current_column:
-        current = named_column(spec.current_column, destination.columns, "current_column", "destination")
-    elif spec.write is Write.SCD2:
-        current = find_column("copyjob_is_current", destination.columns)
+def compare(
+    spec: TableSpec, key: Sequence[str], source: Table, destination: Table, now: datetime
+) -> Comparison:
+    scope = row_scope(spec, source, destination, now)
     return Comparison(
         spec=spec,
         source_table=source,
         destination_table=destination,
         key=key_pairs(spec, key, source.columns, destination.columns),
         watermark=watermark_pair(spec, source.columns, destination.columns),
-        current=current,
+        scope=scope,
     )
 
 

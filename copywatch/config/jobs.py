@@ -1,12 +1,14 @@
 """The `jobs` section."""
 
 import re
-from datetime import date, timedelta
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, field_validator, model_validator
 
-from checks.jobs import Calendar, Freshness, Tolerance, Write
+from checks.jobs import Calendar, Freshness, Tolerance, Window, Write
 from checks.wording import suggestion
 from copywatch.config.values import Duration, Hours, Model, Name, Timezone, listed, lowered
 
@@ -104,6 +106,44 @@ class FreshnessConfig(Model):
         return Freshness(self.within, self.when == "changed", calendar)
 
 
+def _window_start(value: Any) -> datetime | Decimal | None:
+    if value is None:
+        return None
+    typed = str(value).strip()
+    if re.fullmatch(r"-?\d{1,18}(\.\d+)?", typed):
+        return Decimal(typed)
+    with suppress(ValueError):
+        if 1 < (start := datetime.fromisoformat(typed)).year < 9999:
+            return start
+    raise ValueError(f"'{value}' is not a date, time or number. Write it as 2024-01-01 or 2024-01-01T08:00.")
+
+
+class WindowConfig(Model):
+    """Only these rows are expected at the destination."""
+
+    column: Name | None = None
+    """A source column that the job copies. Default: the watermark."""
+    start: Annotated[
+        datetime | Decimal | None,
+        PlainValidator(_window_start),
+        WithJsonSchema({"type": ["string", "number"]}),
+    ] = Field(default=None, alias="from")
+    """The first date, time or number that is expected."""
+    last: Duration | None = None
+    """How long the destination keeps rows."""
+
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> Self:
+        if self.start is None and self.last is None:
+            raise ValueError("A window needs a bound, as in `from: 2024-01-01` or `last: 90d`.")
+        if isinstance(self.start, Decimal) and self.last:
+            raise ValueError("`last` needs a time column, so give `from` as a date, as in 2024-01-01.")
+        return self
+
+    def over(self, watermark: str | None) -> Window:
+        return Window(self.column or watermark or "", self.start, self.last)
+
+
 class PartitionConfig(Model):
     column: Name
     copies: int = Field(ge=2, le=256)
@@ -151,7 +191,10 @@ class TableConfig(Model):
     audit_column: Name | None = None
     """The destination column that holds when a row was written."""
     current_column: Name | None = None
-    """For scd2: the destination column that flags the current version. Default: copyjob_is_current."""
+    """For scd2: the destination column that flags the current version. Default: Fabric's names."""
+    deleted_column: Name | None = None
+    """The destination's soft-delete flag, or the time of deletion."""
+    window: WindowConfig | None = None
     sweep: Duration | None = None
     """Compare column values too, a slice a day, covering the table in this time."""
 
@@ -161,6 +204,12 @@ class TableConfig(Model):
         if destination.query:
             raise ValueError("A destination must be a table, not a query.")
         return destination
+
+    @model_validator(mode="after")
+    def _window_has_a_column(self) -> Self:
+        if self.window and not (self.window.column or self.watermark):
+            raise ValueError("The `window` needs a `column`, since the table has no `watermark`.")
+        return self
 
     @property
     def name(self) -> str:

@@ -92,6 +92,8 @@ class Config(Model):
             tolerance=table.tolerance,
             audit_column=table.audit_column,
             current_column=table.current_column,
+            deleted_column=table.deleted_column,
+            window=table.window.over(table.watermark) if table.window else None,
             sweep_days=ceil(table.sweep / timedelta(days=1)) if table.sweep else None,
             grace=job.grace or max(_GRACE, 2 * (job.every or timedelta())),
             source_timezone=self.connections[job.source].timezone if job.source else None,

@@ -7,6 +7,7 @@ from checks.columns import find_column
 from checks.findings import Unreadable
 from checks.jobs import TableSpec
 from checks.pairing import counterpart, key_pairs, matching_key, named_column, pair, watermark_field
+from checks.scope import deleted_flag, window_pair
 from checks.tables import IsNull
 from copywatch.base.trials import Level, TrialResult, failed
 from copywatch.engines.sql.table import SqlTable
@@ -73,7 +74,12 @@ def _trials(
             yield lambda: watermark_field(named_column(watermark, source.columns, "watermark"))
         if spec.partition:
             yield partial(named_column, spec.partition.column, source.columns, "partition")
+        if spec.window and destination:
+            yield partial(window_pair, spec, spec.window, source.columns, destination.columns)
+        elif spec.window:
+            yield partial(named_column, spec.window.column, source.columns, "window")
     if destination:
+        yield partial(deleted_flag, spec, destination.columns)
         for setting, named in (("audit_column", spec.audit_column), ("current_column", spec.current_column)):
             if named:
                 yield partial(named_column, named, destination.columns, setting, "destination")

@@ -67,7 +67,7 @@ def comparison_for(inputs: Inputs) -> Comparison | None:
     """None for a table that is compared by count."""
     destination, source = inputs.sides.destination(), inputs.sides.source()
     key = matching_key(inputs.spec, source, destination)
-    return compare(inputs.spec, key, source, destination) if key else None
+    return compare(inputs.spec, key, source, destination, inputs.now) if key else None
 
 
 def _freshness(inputs: Inputs, memory: FreshnessMemory) -> Outcome[FreshnessMemory]:

@@ -33,7 +33,7 @@ def reconciled(copy, memory, minutes, last_run, **setting):
     spec, run = TableSpec(job="job", name="dst", watermark="changed"), run_at(last_run)
     runs = RunContext(run, only_run=False, visible=True, last_success=run.started_at)
     with opener(copy.source) as source, opener(copy.destination) as destination:
-        comparison = compare(spec, ["id"], source("src"), destination("dst"))
+        comparison = compare(spec, ["id"], source("src"), destination("dst"), NOW)
         return reconcile(
             comparison, memory, CompareOptions(now=NOW + minutes * MINUTE, seed=1, runs=runs, **setting)
         )

@@ -14,6 +14,7 @@ from checks.tables import (
     IsNull,
     IsTrue,
     Measure,
+    Not,
     Slice,
     Versions,
     View,
@@ -201,6 +202,8 @@ class Queries:
                 return f"{dialect.quote(column.name)} IS NULL"
             case IsTrue(column):
                 return dialect.is_true(dialect.quote(column.name))
+            case Not(inner):
+                return f"CASE WHEN {self._test(inner)} THEN 1 ELSE 0 END = 0"
             case Slice(key, number, of):
                 reads = [(field, dialect.quote(field.column.name)) for field in key]
                 return f"ABS({PortableHash(dialect, 0).key_number(reads)} % {of}) = {number}"
