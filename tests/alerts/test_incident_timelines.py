@@ -1,4 +1,5 @@
 from checks.findings import Kind, Severity
+from checks.incidents import Resolution
 from tests.support.alerts import START, at, clean, finding, play, seen, warning
 
 TABLE = clean().subject
