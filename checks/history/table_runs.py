@@ -8,15 +8,20 @@ from datetime import datetime, timedelta
 from checks.findings import Finding, Kind, Severity, Verdict
 from checks.history.job_incident import as_past, is_recent
 from checks.history.log import Entry, History, Mark
-from checks.history.outages import table_of
-from checks.history.skipped import judge_counts
+from checks.history.outages import table_of, title
 from checks.jobs import JobSpec
 from checks.performance.judgement import Baseline, judge_late_runs, judge_run
 from checks.runs import LOG_LAG, WHOLE_JOB, Lane, Run, RunStatus
+from checks.wording import counted
 
 _WAIT_FOR_COUNTS = timedelta(hours=3)  # Fabric's REST API knows of a run well before its monitoring does.
 _IDS_KEPT = 50
 _NO_COUNTS = "Skipped rows are not judged: the run history gives no row counts."
+_TWO_READS_AN_UPDATE = ("lakehouse", "cdc")
+_SKIP_ADVICE = (
+    "Later runs will not fetch these rows. Look for a value that the destination's type cannot hold, "
+    "mend the column, then copy the rows again. If the job drops duplicates by design, set `deduplicates`."
+)
 
 
 @dataclass(frozen=True)
@@ -127,3 +132,44 @@ def count_remarks(runs: Iterable[Run]) -> tuple[str, ...]:
 
 def _has_counts(run: Run) -> bool:
     return run.rows_read is not None or run.rows_written is not None
+
+
+def judge_counts(run: Run, job: JobSpec) -> Finding | None:
+    unwritten = run.unwritten
+    if not (unwritten or run.rows_skipped or run.inconsistent):
+        return None
+    excuse = _excuse(run, job)
+    lost = max(run.rows_skipped or 0, 0 if excuse else unwritten)
+    counts = f"It read {run.rows_read:,} and wrote {run.rows_written:,}." if unwritten else ""
+    severity, advice = Severity.FAILING, _SKIP_ADVICE
+    if run.rows_skipped:
+        what, cause = f"skipped {counted(lost)}", f"Fault tolerance left out rows that did not fit. {counts}"
+    elif lost:
+        what, cause = f"did not write {counted(lost)} that it read", counts
+    elif run.inconsistent:
+        what, cause = "left inconsistent data", "Its consistency verification found a difference."
+    else:
+        what, cause = f"read {counted(unwritten)} more than it wrote", f"{counts} {excuse}"
+        severity, advice = Severity.NOTE, ""
+    return Finding(
+        kind=Kind.ROWS_SKIPPED,
+        severity=severity,
+        job=job.name,
+        table=table_of(run, job),
+        run_id=run.run_id,
+        since=run.started_at,
+        count=lost or (None if run.inconsistent else unwritten),
+        summary=f"{title(run)} succeeded, but {what}.",
+        cause=cause.strip(),
+        advice=advice,
+    )
+
+
+def _excuse(run: Run, job: JobSpec) -> str | None:
+    name = table_of(run, job)
+    tables = [table for table in job.tables if name in (table.name, None)]
+    if job.deduplicates or any(table.deduplicates for table in tables):
+        return "The config declares that the job deduplicates."
+    if any(word in (run.source_type or "").lower() for word in _TWO_READS_AN_UPDATE):
+        return "This kind of source counts two reads for each update."
+    return None

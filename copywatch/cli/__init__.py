@@ -9,20 +9,7 @@ from typing import Annotated
 import typer
 
 from copywatch.base import errors
-from copywatch.cli import (
-    accept,
-    check,
-    ddl,
-    demo,
-    digest,
-    doctor,
-    incidents,
-    init,
-    offline,
-    on_call,
-    repair,
-    report,
-)
+from copywatch.cli import accept, check, ddl, demo, doctor, incidents, init, offline, on_call, repair, report
 
 _HINTS: dict[type[Exception], str] = {
     errors.AboutConnection: " Mute each job that uses it, with --job.",
@@ -69,7 +56,7 @@ app.command()(repair.explain)
 app.command()(repair.repair)
 app.command()(on_call.ack)
 app.command()(on_call.mute)
-app.command()(digest.digest)
+app.command()(on_call.digest)
 
 
 def main() -> None:

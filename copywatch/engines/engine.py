@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from checks.definitions.model import System
 from checks.tables import Traits
 from copywatch.engines.access import Access
 from copywatch.engines.sql.script import Script
 from copywatch.engines.sql.table import Reader
+
+if TYPE_CHECKING:
+    from checks.definitions.model import System
 
 Settings = TypeVar("Settings")
 
@@ -41,7 +43,7 @@ class Engine(ABC, Generic[Settings]):
         """What `doctor` tries and advises."""
         return Access(name)
 
-    def template(self, system: System) -> list[Blank]:
+    def template(self, system: "System") -> list[Blank]:
         """The settings for one of its `connectors`."""
         return []
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import count
 
-from checks.definitions.model import Copy, Dataset, Definition, callers, schedules_of
-from checks.definitions.schedules import longest_gap
+from checks.definitions.model import Copy, Dataset, Definition, callers, longest_gap, schedules_of
 from checks.jobs import Write
 from copywatch.exports.connections import Connections
 from copywatch.exports.items import Exports

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from checks.definitions.schedules import Schedule
+from checks.definitions.model import Schedule
 from copywatch.exports.nodes import Node
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

@@ -1,6 +1,7 @@
 """Delta tables, as a Lakehouse keeps them."""
 
-from checks.definitions.model import System
+from typing import TYPE_CHECKING
+
 from copywatch.config.connections import DeltaConnection
 from copywatch.engines.access import Access
 from copywatch.engines.delta.script import SparkScript
@@ -8,6 +9,9 @@ from copywatch.engines.delta.traits import TRAITS
 from copywatch.engines.engine import Blank, Engine
 from copywatch.engines.sql.script import Script
 from copywatch.engines.sql.table import Reader
+
+if TYPE_CHECKING:
+    from checks.definitions.model import System
 
 
 class Delta(Engine[DeltaConnection]):
@@ -29,7 +33,7 @@ class Delta(Engine[DeltaConnection]):
 
         return RemoteLakeAccess(name, settings) if "://" in settings.path else Access(name)
 
-    def template(self, system: System) -> list[Blank]:
+    def template(self, system: "System") -> list[Blank]:
         path = "abfss://{}@onelake.dfs.fabric.microsoft.com/{}/Tables".format
         known = path(system.workspace_id, system.item_id) if system.workspace_id and system.item_id else None
         return [Blank("path", known, f"{path('WORKSPACE_ID', 'ITEM_ID')}, the path")]

@@ -1,6 +1,7 @@
 """PostgreSQL."""
 
-from checks.definitions.model import System
+from typing import TYPE_CHECKING
+
 from copywatch.config.connections import PostgresConnection
 from copywatch.engines.access import Access
 from copywatch.engines.engine import Blank, Engine
@@ -8,6 +9,9 @@ from copywatch.engines.postgres.script import PostgresScript
 from copywatch.engines.postgres.traits import TRAITS
 from copywatch.engines.sql.script import Script
 from copywatch.engines.sql.table import Reader
+
+if TYPE_CHECKING:
+    from checks.definitions.model import System
 
 
 class Postgres(Engine[PostgresConnection]):
@@ -27,5 +31,5 @@ class Postgres(Engine[PostgresConnection]):
 
         return PostgresAccess(name, settings)
 
-    def template(self, system: System) -> list[Blank]:
+    def template(self, system: "System") -> list[Blank]:
         return [Blank("dsn", None, "the postgresql:// URL")]

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from checks.definitions.model import System
 from copywatch.config.connections import SqlServerConnection
 from copywatch.engines.access import Access
 from copywatch.engines.engine import Blank, Engine
@@ -12,6 +11,9 @@ from copywatch.engines.sql.script import Script
 from copywatch.engines.sql.table import Reader
 from copywatch.engines.sqlserver.script import SqlServerScript, WarehouseScript
 from copywatch.engines.sqlserver.traits import TRAITS
+
+if TYPE_CHECKING:
+    from checks.definitions.model import System
 
 _WITHOUT_ENTRA = ("sqlserver", "amazonrdsforsqlserver")
 _AZURE = ("azuresql", "azuresqldatabase", "azuresqlmi", "azuresqldw")
@@ -37,7 +39,7 @@ class SqlServer(Engine[SqlServerConnection]):
 
         return SqlServerAccess(name, settings)
 
-    def template(self, system: System) -> list[Blank]:
+    def template(self, system: "System") -> list[Blank]:
         if system.kind.lower() in _WITHOUT_ENTRA:
             return [Blank("connection_string", None, "the ODBC connection string")]
         # A Warehouse's database has the item's name. A SQL database's has a suffix that no export shows.
