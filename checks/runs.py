@@ -89,6 +89,7 @@ class RunContext:
     skips: tuple[tuple[datetime, int], ...] = ()  # When each run that skipped rows began, and how many.
     overlapped: bool = False  # An earlier run is still going, or may not show yet.
     overtaken_at: datetime | None = None  # When a run was last known to write after a later one began.
+    answered: bool = True  # Every run source answered in this pass, so no run is missing for want of one.
 
 
 def overtaken_at(runs: Sequence[Run]) -> datetime | None:

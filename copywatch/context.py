@@ -24,6 +24,7 @@ class Context:
     readers: ReaderPool
     now: datetime
     clock: Callable[[], datetime] | None = None  # None where `now` was given, and so stands still.
+    on_timer: bool = False  # Runs are polled by the tick, not by this pass.
 
     def routing(self) -> Routing:
         """With the mutes as they are stored now: one may be set while a pass runs."""

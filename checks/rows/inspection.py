@@ -28,7 +28,8 @@ class CompareOptions:
     accepted: frozenset[str] = frozenset()  # Fingerprints of differences that are no news.
     listener: Listener | None = None  # Hears of every difference, however many.
     clock: Callable[[], datetime] | None = None  # `now` is when the pass began, and a pass takes a while.
-    newer_run: Callable[[], Run | None] | None = None  # Asks for a run that `runs` does not know of yet.
+    # Asks for a run that `runs` does not know of yet. Raises `Unreadable` if a run source cannot say.
+    newer_run: Callable[[], Run | None] | None = None
     full_every: timedelta = timedelta(days=1)  # The longest that repeat checks may put off a full one.
 
 

@@ -9,6 +9,7 @@ from checks.findings import Unreadable
 from checks.runs import Run
 from copywatch.base.errors import StateError
 from copywatch.base.redaction import redact
+from copywatch.config.jobs import JobConfig
 from copywatch.config.runs import EventhouseRuns, FabricRuns, FileRuns, RunSourceConfig
 from copywatch.runs.source import PollRequest, Source
 
@@ -34,7 +35,8 @@ class Probe:
 
 
 def poll_sources(context: "Context") -> list[Poll]:
-    return [_poll(name, config, context) for name, config in named_sources(context.config.runs)]
+    sources = named_sources(context.config.runs)
+    return [poll_source(name, config, context, context.config.jobs) for name, config in sources]
 
 
 def probe_sources(context: "Context") -> list[Probe]:
@@ -50,8 +52,8 @@ def named_sources(configs: tuple[RunSourceConfig, ...]) -> Iterator[tuple[str, R
         yield f"runs: {config.type}{number}", config
 
 
-def _poll(name: str, config: RunSourceConfig, context: "Context") -> Poll:
-    reading = PollRequest(context.config.jobs, context.now, context.state)
+def poll_source(name: str, config: RunSourceConfig, context: "Context", jobs: tuple[JobConfig, ...]) -> Poll:
+    reading = PollRequest(jobs, context.now, context.state)
     runs: list[Run] = []
     error = None
     try:

@@ -35,7 +35,7 @@ class Service:
 
     def context(self) -> Context:
         """As of this moment, for work that reads no table."""
-        return Context(self.config, self.state, ReaderPool({}), self.clock(), self.clock)
+        return Context(self.config, self.state, ReaderPool({}), self.clock(), self.clock, on_timer=True)
 
 
 @contextmanager

@@ -62,7 +62,8 @@ def prepare(context: Context, job: JobConfig, table: TableConfig, depth: Depth) 
     )
     runs, newer_run = None, None
     if config.runs and depth > Depth.LIGHT:
-        from copywatch.watch.runs import run_context, run_since
+        from copywatch.watch.newer_runs import run_since
+        from copywatch.watch.runs import run_context
 
         lag = config.connections[job.destination].visible_after if job.destination else timedelta()
         runs = run_context(context, job, table.name, lag)

@@ -19,10 +19,11 @@ from copywatch.base.result import Checked, Result
 from copywatch.config.jobs import JobConfig
 from copywatch.context import Context
 from copywatch.runs.intake import runs_by_job
-from copywatch.runs.polling import Poll, poll_sources
+from copywatch.runs.polling import Poll, named_sources, poll_sources
 from copywatch.state.runs import baseline_key
 
 Reports = Sequence[tuple[str, Sequence[Run]]]  # One job's runs, by the source that gave them.
+_POLL_DELAY = timedelta(minutes=10)  # A poll waits for a tick, and takes a while.
 
 
 @dataclass
@@ -59,17 +60,20 @@ def check_runs(context: Context, jobs: Sequence[JobConfig]) -> Result:
 def run_context(context: Context, job: JobConfig, table: str, lag: timedelta) -> RunContext | None:
     """None without run history. Events alone are none: they need not tell of every run."""
     history = context.state.shared_history(job.name) if context.config.runs else None
-    return history.context(table, context.now, lag, job.timeout) if history else None
+    runs = history.context(table, context.now, lag, job.timeout) if history else None
+    return runs and replace(runs, answered=_have_answered(context))
 
 
-def run_since(context: Context, job: JobConfig, table: str, known: RunContext | None) -> Run | None:
-    """Asks the sources again for a run that began after the latest known one. Stores nothing."""
-    if context.clock is None:
-        return None
-    polls = poll_sources(replace(context, now=context.clock()))
-    runs = (run for poll in polls for run in runs_by_job(poll.runs, context.config.jobs).get(job.name, []))
-    own = (run for run in runs if run.table in (table, None))
-    return next((run for run in own if known is None or run.started_at > known.latest.last_seen), None)
+def _have_answered(context: Context) -> bool:
+    sources = (Subject(Scope.CONNECTION, connection=name) for name, _ in named_sources(context.config.runs))
+    if any(map(context.state.incidents.current, sources)):
+        return False
+    if not context.on_timer:
+        return True
+    polled_at = context.state.heartbeat().polled_at
+    return (
+        polled_at is not None and abs(context.now - polled_at) <= context.config.schedule.runs + _POLL_DELAY
+    )
 
 
 def link_runs(context: Context, job: JobConfig, reports: Reports) -> None:
