@@ -48,6 +48,12 @@ class Problem:
     first_seen: datetime
     last_seen: datetime
 
+    @property
+    def since(self) -> datetime:
+        """A finding about a run names the latest of its kind, which need not be the first."""
+        own = self.finding.since or self.first_seen
+        return min(own, self.first_seen) if self.finding.run_id else own
+
 
 class Resolution(StrEnum):
     """How an incident closed."""
@@ -95,7 +101,8 @@ class Incident:
 
     @property
     def since(self) -> datetime:
-        return min([self.opened_at, *(p.finding.since for p in self.problems if p.finding.since)])
+        """When its worst problem began, however long a lesser one has kept the incident open."""
+        return self.problems[0].since
 
 
 class Reason(StrEnum):
@@ -161,7 +168,8 @@ def advance(incident: Incident | None, seen: Observation, now: datetime) -> Chan
         resolved = replace(incident, resolved_at=now, resolution=how, timeline=timeline)
         return Change(resolved, _CLOSING_CARDS.get(how))
     mended = {p.finding.kind for p in before.values()} - {p.finding.kind for p in problems}
-    events += [Event(now, f"No more {kind}.", kind) for kind in sorted(mended)]
+    if seen.resolution is not Resolution.REMOVED:
+        events += [Event(now, f"No more {kind}.", kind) for kind in sorted(mended)]
     after = _holding(incident, problems, events)
     if is_worse(after, incident):
         return Change(replace(after, acknowledged_at=None), Reason.WORSE)
@@ -210,7 +218,8 @@ def _news(findings: Iterable[Finding], before: dict[_Slot, Problem], now: dateti
     for finding in sorted(findings, key=lambda finding: finding.severity.rank):
         if finding.severity is not Severity.NOTE:
             known = before.get(_slot(finding))
-            found[_slot(finding)] = Problem(finding, known.first_seen if known else now, now)
+            first_seen = known.first_seen if known and known.finding.severity is finding.severity else now
+            found[_slot(finding)] = Problem(finding, first_seen, now)
     return found
 
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 
 _UNITS = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
+_YEAR = timedelta(days=365)
 
 
 def counted(count: int, one: str = "row", many: str | None = None) -> str:
@@ -19,7 +20,9 @@ def inflected(text: str, count: int) -> str:
 
 
 def duration(span: timedelta) -> str:
-    """The two largest units, such as "2 h 5 min"."""
+    """The two largest units, such as "2 h 5 min", or whole years."""
+    if span >= 2 * _YEAR:
+        return counted(span // _YEAR, "year")
     rest = round(span.total_seconds())
     parts: list[str] = []
     for name, seconds in _UNITS:
@@ -31,6 +34,11 @@ def duration(span: timedelta) -> str:
 
 def moment(at: datetime) -> str:
     return f"{at.astimezone(UTC).isoformat(' ')[:16]} UTC"  # Several times as fast as strftime.
+
+
+def upcoming(at: datetime, now: datetime) -> str:
+    """Such as "Thursday 06:00 UTC", while the day's name can mean only one day."""
+    return f"{at.astimezone(UTC):%A %H:%M} UTC" if now <= at < now + timedelta(days=6) else moment(at)
 
 
 def suggestion(word: str, valid: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from checks.findings import Event, Finding, Kind, Severity
-from checks.incidents import Incident, Reason, Resolution
+from checks.incidents import Reason, Resolution
 from checks.wording import counted, duration, moment
 from copywatch.alerts.elements import (
     LARGEST_MESSAGE,
@@ -105,7 +105,7 @@ def _story(news: News, room: _Room, pointers: Pointers, include_keys: bool) -> l
     if rest := findings[room.findings :]:
         kinds = ", ".join(dict.fromkeys(finding.kind for finding in rest))
         told.append(paragraph(run(f"And {len(rest):,} more: {kinds}.", 500, isSubtle=True)))
-    return [*told, _facts(news.incident, room, pointers), *_timeline(news.incident.timeline, room)]
+    return [*told, _facts(news, room, pointers), *_timeline(news.incident.timeline, room)]
 
 
 def _said_once(findings: Sequence[Finding]) -> list[Finding]:
@@ -120,10 +120,11 @@ def _said_once(findings: Sequence[Finding]) -> list[Finding]:
     return [unsaid(finding, said) for finding in findings]
 
 
-def _facts(incident: Incident, room: _Room, pointers: Pointers) -> Element:
-    facts = [row("Since", run(moment(incident.since)))]
+def _facts(news: News, room: _Room, pointers: Pointers) -> Element:
+    incident = news.incident
+    facts = [row("Since", run(moment(news.since)))]
     if ended := incident.resolved_at:
-        lasted = duration(max(ended, incident.since) - incident.since)
+        lasted = duration(max(ended, news.since) - news.since)
         label = "Until" if incident.resolution is Resolution.MENDED else "Closed"
         facts.append(row(label, run(f"{moment(ended)} ({lasted})")))
     if owners := pointers.owners(incident.subject):

@@ -1,19 +1,19 @@
 """What each channel's daily digest says. It is drawn from the state alone: no table is read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
-from checks.findings import Kind
 from checks.incidents import Incident
 from checks.runs import RunStatus
-from checks.wording import counted, duration
+from checks.wording import counted
+from copywatch.base.standing import Contract, Standing
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.selection import select
 from copywatch.context import Context
 from copywatch.state.mutes import Mute
 from copywatch.state.tables import TableState, table_key
+from copywatch.status.standing import Standings
 
 _DAY = timedelta(days=1)
 _DRIFT = timedelta(hours=2)  # By which a check may come late.
@@ -31,7 +31,10 @@ class DailyDigest:
     notes: Places = field(default_factory=lambda: defaultdict(list))
     unchecked: Places = field(default_factory=lambda: defaultdict(list))
     unjudged: Places = field(default_factory=lambda: defaultdict(list))
-    contracts: Counter[str] = field(default_factory=Counter)  # met, broken or unknown
+    standings: Counter[Standing] = field(default_factory=Counter)
+    whole_as_of: datetime | None = None  # The earliest, of the tables that are whole.
+    qualified: Places = field(default_factory=lambda: defaultdict(list))  # Known, but not simply whole.
+    contracts: Counter[Contract] = field(default_factory=Counter)
     jobs: int = 0
     tables: int = 0
     tables_checked: int = 0
@@ -56,13 +59,9 @@ def digests(context: Context, day: date) -> dict[str, DailyDigest]:
 class _Survey:
     def __init__(self, context: Context, incidents: tuple[Incident, ...]) -> None:
         self._context = context
-        schedule = context.config.schedule
-        self._overdue = max(schedule.freshness, _DAY) + _DRIFT
-        self._rows_overdue = max(schedule.reconciliation, _DAY) + _DRIFT
+        self._recently = max(context.config.schedule.reconciliation, _DAY) + _DRIFT
         self._states = dict(context.state.tables.items())
-        held = [problem.finding for incident in incidents for problem in incident.problems]
-        self._stale = {(f.job, f.table) for f in held if f.kind is Kind.FRESHNESS_BROKEN}
-        self._dead = {incident.subject.connection for incident in incidents} - {None}
+        self._standings = Standings(context, incidents)
 
     def add_job(self, digest: DailyDigest, job: JobConfig) -> None:
         digest.jobs += 1
@@ -90,44 +89,27 @@ class _Survey:
             f"{job.name} / {table.name}",
             self._states.get(table_key(job.name, table.name), TableState()),
         )
-        gap = next(self._gaps(job, state), None)
+        standing = self._standings.of(job, table, state)
+        failures = (step.failure.cause for step in state.steps.values() if step.failure)
+        gap = (
+            (standing.why if standing.is_watched else standing.sentence)
+            if standing.gap
+            else next(failures, None)
+        )
+        digest.standings[standing.standing] += 1
+        if standing.standing is not Standing.UNKNOWN and standing.standing is not Standing.WHOLE:
+            digest.qualified[standing.sentence].append(place)
+        elif standing.standing is Standing.WHOLE and (as_of := standing.whole_as_of):
+            digest.whole_as_of = min(as_of, digest.whole_as_of or as_of)
         digest.tables += 1
         if gap:
             digest.unchecked[gap].append(place)
         else:
             digest.tables_checked += 1
-        recent = [step for step in state.steps.values() if self._context.now - step.at <= self._rows_overdue]
+        recent = [step for step in state.steps.values() if self._context.now - step.at <= self._recently]
         for summary in dict.fromkeys(note.summary for step in recent for note in step.notes):
             digest.notes[summary].append(place)
         for remark in dict.fromkeys(remark for step in recent for remark in step.remarks):
             digest.unjudged[remark].append(place)
-        if table.freshness:
-            digest.contracts[self._contract(job, table, state)] += 1
-
-    def _gaps(self, job: JobConfig, state: TableState) -> Iterator[str]:
-        """Why a table does not count as checked, the most telling reason first."""
-        for connection in (job.source, job.destination):
-            if connection in self._dead:
-                yield f"Connection {connection} cannot be read."
-        yield from (step.failure.cause for step in state.steps.values() if step.failure)
-        if not state.steps:
-            yield "Never checked."
-        elif (age := self._context.now - max(step.at for step in state.steps.values())) > self._overdue:
-            yield f"Not checked for {_roughly(age)}."
-        elif job.source and "rows" not in state.steps:
-            yield "Rows have never been compared."
-        elif job.source and (age := self._context.now - state.steps["rows"].at) > self._rows_overdue:
-            yield f"Rows have not been compared for {_roughly(age)}."
-
-    def _contract(self, job: JobConfig, table: TableConfig, state: TableState) -> str:
-        if (job.name, table.name) in self._stale:
-            return "broken"
-        step = state.steps.get("freshness")
-        if step is None or step.failure or step.notes or self._context.now - step.at > self._overdue:
-            return "unknown"
-        return "met" if state.freshness.write.at and job.destination not in self._dead else "unknown"
-
-
-def _roughly(age: timedelta) -> str:
-    """In whole days, so that tables which stopped together share a line."""
-    return f"over {duration(timedelta(days=age.days))}"
+        if standing.contract:
+            digest.contracts[standing.contract] += 1

@@ -22,10 +22,10 @@ from copywatch.alerts.elements import (
     run,
     section,
 )
-from copywatch.reports.plain import clipped, first_few
+from copywatch.base.standing import Contract, Standing
+from copywatch.reports.plain import clipped, first_few, instant
 
 _MOST_LINES = (15, 10, 7, 5, 3, 2, 1, 0)  # Of each list.
-_CONTRACTS = {"met": "met", "broken": "broken", "unknown": "not known"}
 
 
 class _Line(NamedTuple):
@@ -40,6 +40,7 @@ def digest_message(digest: DailyDigest, channel_type: str) -> dict[str, Any]:
     lists = {
         "Open incidents": [_incident(incident, digest) for incident in digest.incidents],
         "Not checked": _grouped(digest.unchecked),
+        "Standings": _grouped(digest.qualified),
         "Mutes": [_Line(mute.title, f"Until {moment(mute.until)}: {mute.reason}") for mute in digest.mutes],
         "Notes": _grouped(digest.notes),
         "Not judged": _grouped(digest.unjudged),
@@ -50,8 +51,9 @@ def digest_message(digest: DailyDigest, channel_type: str) -> dict[str, Any]:
 
 
 def _incident(incident: Incident, digest: DailyDigest) -> _Line:
-    age = duration(max(digest.now - incident.opened_at, timedelta()))
-    state = "open" if incident.state == "open" else f"{incident.state}, open"
+    age = duration(max(digest.now - max(incident.opened_at, incident.since), timedelta()))
+    word = incident.severity if incident.since > incident.opened_at else "open"
+    state = word if incident.state == "open" else f"{incident.state}, {word}"
     aside = f" ({state} for {age}, {incident.id})"
     return _Line(incident.subject.title, incident.problems[0].finding.summary, 1, incident, aside)
 
@@ -83,11 +85,13 @@ def _headline(digest: DailyDigest) -> tuple[str, str]:
 
 def _card(digest: DailyDigest, lists: dict[str, list[_Line]], most: int) -> Element:
     headline, colour = _headline(digest)
-    contracts = ", ".join(f"{n:,} {word}" for key, word in _CONTRACTS.items() if (n := digest.contracts[key]))
+    contracts = ", ".join(f"{n:,} {each.words}" for each in Contract if (n := digest.contracts[each]))
     tables = (
         f"{digest.tables_checked:,} of {counted(digest.tables, 'table')}, in {counted(digest.jobs, 'job')}"
     )
     facts = [row("Checked", run(tables)), row("Contracts", run(contracts or "none set"))]
+    if digest.standings:
+        facts.insert(1, row("Tables", run(_standings(digest))))
     if digest.incidents:
         facts.append(row("List all", command("copywatch incidents")))
     body = [
@@ -96,6 +100,12 @@ def _card(digest: DailyDigest, lists: dict[str, list[_Line]], most: int) -> Elem
         *(_list(title, lines, most) for title, lines in lists.items() if lines),
     ]
     return envelope(body, f"copywatch daily digest: {headline}.", digest.status_url)
+
+
+def _standings(digest: DailyDigest) -> str:
+    """Whole comes last, so its time ends the line."""
+    tally = ", ".join(f"{n:,} {each}" for each in Standing if (n := digest.standings[each]))
+    return tally + (f" as of {moment(digest.whole_as_of)}" if digest.whole_as_of else "")
 
 
 def _list(title: str, lines: Sequence[_Line], most: int) -> Element:
@@ -123,7 +133,9 @@ def _json(digest: DailyDigest, lists: dict[str, list[_Line]], most: int) -> dict
         "url": digest.status_url,
         "tables": digest.tables,
         "tables_checked": digest.tables_checked,
-        "contracts": {key: digest.contracts[key] for key in _CONTRACTS},
+        "contracts": {each: digest.contracts[each] for each in Contract},
+        "tables_by_standing": {each: digest.standings[each] for each in Standing},
+        "whole_as_of": digest.whole_as_of and instant(digest.whole_as_of),
     }
     for title, lines in lists.items():
         first = [_entry(line) for line in lines[:most]]

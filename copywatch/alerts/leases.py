@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from checks.wording import moment
 from copywatch.alerts.transport import Refusal
+from copywatch.base.result import BEING_SENT
 from copywatch.state.catalogue import State
 from copywatch.state.channels import ChannelState
 
@@ -60,7 +61,7 @@ class ChannelLease:
         if state.holder == self._holder:
             return None
         if state.leased_at and -_LONGEST_PASS < self._now - state.leased_at < LEASE:
-            return "Another pass is sending."
+            return BEING_SENT
         if state.paused_until and timedelta() < state.paused_until - self._now <= _LONGEST_PAUSE:
             return f"The webhook asked for a pause until {moment(state.paused_until)}."
         if self._most_posts and len(self._recent(state)) >= self._most_posts:

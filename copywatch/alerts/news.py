@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from checks.findings import Finding
-from checks.incidents import Incident, Reason, Subject
+from checks.incidents import Incident, Problem, Reason, Subject
 from copywatch.state.cases import Alert
 
 
@@ -43,15 +44,25 @@ class News:
 
     @property
     def findings(self) -> list[Finding]:
+        return [problem.finding for problem in self.problems]
+
+    @property
+    def since(self) -> datetime:
+        """Of the problem that leads the message."""
+        return self.problems[0].since
+
+    @property
+    def problems(self) -> list[Problem]:
         """Worst first, of equals the newest, and once where a dead connection repeats itself."""
         problems = list(self.incident.problems)
         if self.reason.closes:
             # The last problem to be mended may be the least of an outage that nobody has heard about.
             problems += [p for alert in reversed(self.alerts[:-1]) for p in alert.incident.problems]
         problems.sort(key=lambda p: (-p.finding.severity.rank, -p.first_seen.timestamp()))
-        distinct: dict[object, Finding] = {}
-        for f in (problem.finding for problem in problems):
-            distinct.setdefault((f.kind, f.connection or (f.table, f.column, f.run_id)), f)
+        distinct: dict[object, Problem] = {}
+        for problem in problems:
+            f = problem.finding
+            distinct.setdefault((f.kind, f.connection or (f.table, f.column, f.run_id)), problem)
         return list(distinct.values())
 
 

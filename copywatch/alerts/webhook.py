@@ -38,7 +38,7 @@ def webhook_message(
 def _alert(news: News, pointers: Pointers, include_keys: bool) -> dict[str, Any]:
     incident, latest = news.incident, news.alerts[-1]
     times = {
-        "since": instant(incident.since),
+        "since": instant(news.since),
         "resolved_at": instant(incident.resolved_at) if incident.resolved_at else None,
     }
     events = incident.timeline[:1] + incident.timeline[1:][1 - _EVENTS :]

@@ -5,6 +5,9 @@ from datetime import datetime
 
 from checks.findings import Finding, Severity, worst
 from checks.incidents import Incident
+from copywatch.base.standing import TableStanding
+
+BEING_SENT = "Another pass is sending."
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Checked:
     skipped: bool = False  # Left alone, as in quiet hours. The remarks say why.
     seconds: float = 0.0
     queries: int = 0
+    standing: TableStanding | None = None
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Delivery:
     sent: int
     pending: int
     error: str | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.pending) and self.error not in (None, BEING_SENT)
 
 
 @dataclass(frozen=True)
@@ -46,4 +54,5 @@ class Result:
 
     @property
     def exit_status(self) -> int:
-        return {"failing": 1, "unknown": 3}.get(self.status, 0)
+        unsent = any(delivery.has_failed for delivery in self.deliveries)
+        return {"failing": 1, "unknown": 3}.get(self.status, 3 if unsent else 0)

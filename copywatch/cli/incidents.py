@@ -20,8 +20,10 @@ def incidents(
     from copywatch.actions.on_call import doubt_about_quiet, list_incidents
     from copywatch.config.loading import load_config
     from copywatch.context import open_context
+    from copywatch.status.liveness import refuse_the_past
 
     with open_context(load_config(config), now) as context:
+        refuse_the_past(context)
         result = list_incidents(context, everything=everything)
         doubt = None if result.incidents else doubt_about_quiet(context)
     if output is Format.JSON:

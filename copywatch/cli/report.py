@@ -18,8 +18,10 @@ def report(
     from copywatch.config.loading import load_config
     from copywatch.context import open_context
     from copywatch.page.rendering import render_page
+    from copywatch.status.liveness import refuse_the_past
 
     with open_context(load_config(config), now) as context:
+        refuse_the_past(context)
         page = render_page(context)
     try:
         # A slip of the tab key must not cost the config or the state.

@@ -54,7 +54,7 @@ def load_config(path: Path | None = None) -> Config:
     root = Fitter(mistakes, variables).section(parsed, Config)
     link(root, mistakes, variables)
     try:
-        config = Config.model_validate(root, context={"folder": path.absolute().parent})
+        config = Config.model_validate(root, context={"folder": path.absolute().parent, "file": path})
     except ValidationError as refusal:
         for error in refusal.errors(include_url=False):
             if not _already_reported(error["input"]):

@@ -1,7 +1,9 @@
 """The whole config, and what it tells the checks."""
 
+import os
 from collections import Counter
 from datetime import timedelta
+from hashlib import sha256
 from math import ceil
 from pathlib import Path
 from typing import Annotated, Any
@@ -48,15 +50,22 @@ class Config(Model):
     jobs: tuple[JobConfig, ...]
 
     _folder: Path = PrivateAttr(default=Path())
+    _file: Path = PrivateAttr(default=Path())
 
     @model_validator(mode="after")
     def _remember_folder(self, info: ValidationInfo) -> Any:
         self._folder = (info.context or {}).get("folder", Path())
+        self._file = (info.context or {}).get("file", Path()).resolve()
         return self
 
     @property
     def folder(self) -> Path:
         return self._folder
+
+    @property
+    def identity(self) -> str:
+        """Tells apart the configs that share a store. Every Function app keeps its file at one path."""
+        return sha256(repr((os.environ.get("WEBSITE_SITE_NAME"), str(self._file))).encode()).hexdigest()[:16]
 
     @property
     def channels(self) -> dict[str, ChannelConfig]:

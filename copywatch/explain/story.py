@@ -27,6 +27,17 @@ _ASKED_OF_TABLES = {
     Kind.TYPE_NARROWED,
     Kind.FRESHNESS_BROKEN,
 }
+_PROOFS_OF_LOSS = {
+    "passed": "Passed. A run copies only rows above its watermark{reached}. These rows are not above it, "
+    "and still differed when their keys were read again on both sides.",
+    "vanished": "Vanished. An earlier check saw these rows at the destination. By {since} they were gone or "
+    "older, though the source still held them.",
+    "left_out": "Left out. The source held these rows before a full load began, and that load succeeded "
+    "without them.",
+    "outlasted": "Outlasted. The difference was first seen at {since}, and was still there after a run that "
+    "began later had succeeded.",
+    "overdue": "Overdue. The difference was first seen at {since}, and was still there at its deadline.",
+}
 _PROOFS = {
     Kind.ROWS_DUPLICATED: "The copies were there in a scan, and again on reading those keys.",
     Kind.COUNT_GAP: "Both sides were counted, leaving out rows that a run may yet copy.",
@@ -62,9 +73,12 @@ def _standing(context: Context, incident: Incident) -> str:
     opened = moment(incident.opened_at)
     if incident.resolved_at:
         lasted = duration(incident.resolved_at - incident.opened_at)
-        return f"Resolved at {moment(incident.resolved_at)} ({incident.resolution}), {lasted} after it opened at {opened}."
-    text = f"{incident.severity.capitalize()}, and open since {opened}"
-    text += f" ({duration(context.now - incident.opened_at)})." if context.now > incident.opened_at else "."
+        ended = f"{moment(incident.resolved_at)} ({incident.resolution})"
+        return f"Resolved at {ended}, {lasted} after it opened at {opened}."
+    since = incident.since
+    text = f"{incident.severity.capitalize()} since {moment(since)}"
+    text += f" ({duration(context.now - since)})." if context.now > since else "."
+    text += f" The incident opened at {opened}." if opened != moment(since) else ""
     if incident.acknowledged_at:
         text += f" Acknowledged at {moment(incident.acknowledged_at)}."
     if incident.muted_until:
@@ -77,6 +91,7 @@ def _problem(incident: Incident, problem: Problem, finding: Finding) -> Iterator
     evidence = finding.evidence
     yield prose(f"{finding.summary} ({finding.kind}, as of {moment(problem.last_seen)})", "  ")
     facts = {
+        "Since": moment(problem.since),
         "Cause": finding.cause,
         "Proof": _proof(problem),
         "Keys": first_keys(finding),
@@ -95,19 +110,13 @@ def _proof(problem: Problem) -> str:
     finding = problem.finding
     if finding.run_id:
         return f"The record of run {finding.run_id} says so."
-    if finding.kind not in _BY_KEY:
-        return _PROOFS.get(finding.kind, "")
-    if finding.since and finding.since < problem.first_seen:
-        return (
-            f"By waiting. The difference was first seen at {moment(finding.since)}, and was still there at "
-            f"{moment(problem.first_seen)}, after the job had had its chance to copy it."
-        )
-    mark = finding.evidence.get("destination_watermark")
-    reached = f", and the destination has reached {mark}" if mark else ""
-    return (
-        f"At once. A run copies only rows above its watermark{reached}. "
-        "These rows are not above it, and still differed when their keys were read again on both sides."
-    )
+    if proof := _PROOFS_OF_LOSS.get(finding.evidence.get("proof", "")):
+        mark = finding.evidence.get("destination_watermark")
+        reached = f", and the destination has reached {mark}" if mark else ""
+        return proof.format(since=moment(problem.since), reached=reached)
+    if finding.kind in _BY_KEY:
+        return "The rows differed in a scan, and again when their keys were read on both sides."
+    return _PROOFS.get(finding.kind, "")
 
 
 def _whereabouts(finding: Finding) -> str:

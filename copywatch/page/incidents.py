@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from checks.findings import Finding, Kind
-from checks.incidents import Incident
+from checks.incidents import Incident, Problem
+from checks.wording import moment
 from copywatch.page.charts import Chart, evidence_charts
 from copywatch.page.runs import RunDigest
 from copywatch.page.status import Status
@@ -67,13 +68,13 @@ def in_full(story: Story, runs: RunDigest) -> Story:
     findings = [problem.finding for problem in incident.problems[:_PROBLEMS_TOLD]]
     unusual = next((finding for finding in findings if finding.kind in _SEEN_IN_RUNS), None)
     room = _CHARTS_EACH
-    for finding in findings:
+    for finding, problem in zip(findings, incident.problems, strict=False):
         charts = tuple(evidence_charts(finding))[:room]
         room -= len(charts)
         if finding is unusual and incident.subject.job and not incident.resolved_at:
             charts += runs.charts(incident.subject.job, finding.table)
         advised = replace(finding, advice=advice_for(finding, incident.id))
-        told.append(Told(advised, Status.of(finding.severity), _facts(finding, incident), charts))
+        told.append(Told(advised, Status.of(finding.severity), _facts(problem, incident), charts))
     return replace(story, told=tuple(told))
 
 
@@ -89,7 +90,8 @@ def _commands(incident: Incident) -> Iterator[str]:
         yield f"ack {incident.id}"
 
 
-def _facts(finding: Finding, incident: Incident) -> dict[str, str]:
+def _facts(problem: Problem, incident: Incident) -> dict[str, str]:
+    finding = problem.finding
     named = {
         "table": None if incident.subject.table else finding.table,
         "column": finding.column,
@@ -97,6 +99,7 @@ def _facts(finding: Finding, incident: Incident) -> dict[str, str]:
     }
     evidence = finding.evidence
     facts = {
+        "Since": moment(problem.since),
         "Keys": first_keys(finding),
         "Watermark": _watermarks(evidence["watermark_range"], evidence.get("destination_watermark"))
         if "watermark_range" in evidence

@@ -13,6 +13,7 @@ from copywatch.page.runs import RunDigest
 from copywatch.page.status import Status, gravest
 from copywatch.page.tables import StoredFacts, TableLine, table_line
 from copywatch.state.tables import TableState, table_key
+from copywatch.status.standing import Standings
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def job_blocks(
     for incident in incidents:
         by_job[incident.subject.job].append(incident)
     unread_runs = [i for i in by_job[None] if i.subject.connection not in context.config.connections]
-    blocks = []
+    standings, blocks = Standings(context, incidents), []
     for job in context.config.jobs:
         cut_off = [i for i in by_job[None] if i.subject.connection in (job.source, job.destination)]
         by_table = _by_table(job, by_job[job.name])
@@ -54,8 +55,10 @@ def job_blocks(
         for table in job.tables:
             state = states.get(table_key(job.name, table.name), TableState())
             last_run = runs.latest.get((job.name, table.name))
-            known = StoredFacts(state, by_table[table.name] + cut_off, last_run)
-            lines.append(table_line(job, table, known, context, silent=silent))
+            known = StoredFacts(
+                state, standings.of(job, table, state), by_table[table.name] + cut_off, last_run
+            )
+            lines.append(table_line(job, table, known, silent=silent))
         names = {table.name for table in job.tables}
         own = (*(i for i in by_job[job.name] if i.subject.table not in names), *unread_runs)
         last_run = runs.latest.get((job.name, None))

@@ -14,6 +14,7 @@ class Status(Enum):
     WARNING = "Warning"
     OVERDUE = "Not checked lately"
     UNCHECKED = "Not checked yet"
+    UNPROVED = "Not proved yet"
     UNWATCHED = "Not watched"
     OK = "OK"
     RESOLVED = "Resolved"

@@ -4,16 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from checks.findings import Finding, Kind, Severity
+from checks.findings import Finding, Kind
 from checks.incidents import Incident
 from checks.runs import Run
 from checks.wording import duration
+from copywatch.base.standing import Contract, Gap, Standing, TableStanding
 from copywatch.config.jobs import JobConfig, TableConfig
-from copywatch.context import Context
 from copywatch.page.charts import Chart
 from copywatch.page.status import Status, gravest
 from copywatch.state.tables import TableState
-from copywatch.status.liveness import is_overdue
+
+_GAPS = {
+    Gap.UNWATCHED: Status.UNWATCHED,
+    Gap.UNCHECKED: Status.UNCHECKED,
+    Gap.OVERDUE: Status.OVERDUE,
+    Gap.UNREADABLE: Status.UNKNOWN,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,9 +29,7 @@ class TableLine:
     setup: str
     contract: str
     checked_at: datetime | None
-    whole_at: datetime | None
-    still_whole: bool  # No later comparison has said otherwise.
-    unproved: str  # Said in place of `whole_at`.
+    standing: TableStanding
     rows: int | None
     last_write: datetime | None
     last_run: Run | None
@@ -40,54 +44,55 @@ class StoredFacts:
     """All that is stored about one table."""
 
     state: TableState
+    standing: TableStanding
     incidents: Sequence[Incident]  # Its own, its job's where they name it, and its connections'.
     last_run: Run | None
 
 
-def table_line(
-    job: JobConfig, table: TableConfig, known: StoredFacts, context: Context, *, silent: bool
-) -> TableLine:
-    state, compared = known.state, bool(job.source and table.source)
+def table_line(job: JobConfig, table: TableConfig, known: StoredFacts, *, silent: bool) -> TableLine:
+    state, standing = known.state, known.standing
     findings = [f for incident in known.incidents for f in _about(table, incident)]
     # A step with nothing to do reports too, so only these show that the table itself was read.
+    compared = job.source and table.source
     needed = [name for name, wanted in (("rows", compared), ("freshness", table.freshness)) if wanted]
-    times = [state.steps[name].at for name in needed if name in state.steps]
-    checked_at = min(times) if times and len(times) == len(needed) else None
-    if needed and checked_at is None:
-        own = Status.UNCHECKED
-    elif not needed and known.last_run is None:
-        own = Status.UNWATCHED if state.steps else Status.UNCHECKED
-    else:
-        own = Status.OVERDUE if silent or (checked_at and is_overdue(context, checked_at)) else Status.OK
     failures = [step.failure for step in state.steps.values() if step.failure]
     failures += (finding for finding in findings if finding.kind is Kind.CHECK_FAILED)
-    lost = any(finding.count and finding.severity is Severity.FAILING for finding in findings)
+    severities = (Status.of(finding.severity) for finding in (*findings, *failures))
+    gaps = [standing.detail, *(f.summary if f.connection else f.cause or f.summary for f in failures)]
     notes = [note.summary for step in state.steps.values() for note in step.notes]
+    notes += (remark for step in state.steps.values() for remark in step.remarks)
     return TableLine(
         name=table.name,
-        status=gravest([own, *(Status.of(finding.severity) for finding in (*findings, *failures))]),
+        status=gravest([_status(standing, silent=silent), *severities]),
         setup=_setup(table),
-        contract=_contract(table, state, findings, trusted=own is Status.OK and not failures),
-        checked_at=checked_at,
-        whole_at=state.rows.whole_at if compared else None,
-        still_whole=state.rows.whole_at == state.rows.compared_at and not lost,
-        unproved=_unproved(state) if compared else "rows not compared",
+        contract=_contract(table, standing),
+        checked_at=min((state.steps[name].at for name in needed if name in state.steps), default=None),
+        standing=standing,
         rows=state.rows.rows if state.rows.compared_at else None,
         last_write=state.freshness.write.at if table.freshness else None,
         last_run=known.last_run,
-        gaps=tuple(dict.fromkeys(f.summary if f.connection else f.cause or f.summary for f in failures)),
-        notes=tuple(dict.fromkeys((*notes, *(r for step in state.steps.values() for r in step.remarks)))),
+        gaps=tuple(dict.fromkeys(filter(None, gaps))),
+        notes=tuple(dict.fromkeys(notes)),
         incidents=tuple(known.incidents),
     )
 
 
+def _status(standing: TableStanding, *, silent: bool) -> Status:
+    if standing.standing is Standing.LOST:
+        return Status.FAILING
+    if standing.gap:
+        return _GAPS[standing.gap]
+    if silent:
+        return Status.OVERDUE
+    if standing.standing is Standing.WAITING and standing.whole_as_of is None:
+        return Status.UNPROVED
+    # With no source, the contract is all that can vouch for it.
+    unproved = standing.standing is Standing.UNKNOWN and standing.contract is Contract.UNKNOWN
+    return Status.UNPROVED if unproved else Status.OK
+
+
 def _about(table: TableConfig, incident: Incident) -> Iterator[Finding]:
     return (p.finding for p in incident.problems if p.finding.table in (None, table.name))
-
-
-def _unproved(state: TableState) -> str:
-    by_count = state.counts.checked_at and not state.rows.compared_at
-    return "compared by count only" if by_count else "not proved whole yet"
 
 
 def _setup(table: TableConfig) -> str:
@@ -101,14 +106,10 @@ def _setup(table: TableConfig) -> str:
     return " · ".join(part for part in parts if part)
 
 
-def _contract(table: TableConfig, state: TableState, findings: Sequence[Finding], *, trusted: bool) -> str:
+def _contract(table: TableConfig, standing: TableStanding) -> str:
     contract = table.freshness
-    if contract is None:
+    if contract is None or standing.contract is None:
         return "no contract"
     terms = f"within {duration(contract.within)}"
     terms += " of working time" * bool(contract.calendar) + " when changed" * (contract.when == "changed")
-    if any(finding.kind is Kind.FRESHNESS_BROKEN for finding in findings):
-        return f"{terms}: broken"
-    # With no source, a long silence is only a note: it is neither broken nor met.
-    doubted = "freshness" not in state.steps or state.steps["freshness"].notes
-    return f"{terms}: {'met' if trusted and state.freshness.write.at and not doubted else 'not known'}"
+    return f"{terms}: {standing.contract.words}"

@@ -109,5 +109,6 @@ _PREDICATES = {
     Status.WARNING: ("has a warning", "have warnings"),
     Status.OVERDUE: ("has not been checked lately", "have not been checked lately"),
     Status.UNCHECKED: ("is not checked yet", "are not checked yet"),
+    Status.UNPROVED: ("is not proved yet", "are not proved yet"),
     Status.UNWATCHED: ("is not watched", "are not watched"),
 }

@@ -13,7 +13,7 @@ from checks.incidents import Incident
 from checks.jobs import Write
 from checks.wording import counted, moment
 from copywatch.base.errors import NoKeyColumn, NoKeys
-from copywatch.config.selection import configured_table
+from copywatch.config.selection import configured_table, select
 from copywatch.context import Context
 from copywatch.repair.advice import advice_step
 from copywatch.repair.diagnosis import Diagnosis, diagnose
@@ -48,6 +48,9 @@ _NEED_A_RUN = (Kind.RUN_FAILED, Kind.FRESHNESS_BROKEN)
 
 
 def plan_repair(context: Context, incident: Incident, keys: Path | None, config: Path | None) -> Plan:
+    if not select(context.config).concerns(context.config)(incident):
+        gone = f"{incident.subject.title} is not in this config. To mend it, put it back and check it."
+        return Plan(incident.id, incident.subject.title, (gone,), ())
     stored = [] if incident.resolved_at else [problem.finding for problem in incident.problems]
     entry = configured_table(context.config, incident)
     places = entry and configured_places(context.config, *entry)

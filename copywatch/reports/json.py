@@ -7,7 +7,7 @@ from typing import Any
 
 from checks.findings import KEYS_SHOWN, Finding
 from checks.incidents import Incident
-from copywatch.base.result import Result
+from copywatch.base.result import Checked, Result
 from copywatch.reports.plain import instant
 
 
@@ -19,10 +19,26 @@ def as_json(result: Result) -> str:
         "status": result.status,
         "findings": [_finding(finding) for finding in result.findings],
         "incidents": [incident_fields(incident) for incident in result.incidents],
-        "checked": [asdict(checked) | {"seconds": round(checked.seconds, 3)} for checked in result.checked],
+        "checked": [_checked(look) for look in result.checked],
         "deliveries": [asdict(delivery) for delivery in result.deliveries],
     }
     return json.dumps(document, indent=2)
+
+
+def _checked(look: Checked) -> dict[str, Any]:
+    fields = asdict(look) | {"seconds": round(look.seconds, 3)}
+    del fields["standing"]
+    if (table := look.standing) is None:
+        return fields
+    return fields | {
+        "standing": table.standing,
+        "whole_as_of": table.whole_as_of and instant(table.whole_as_of),
+        "deadline": table.deadline and instant(table.deadline),
+        "waiting": table.waiting,
+        "accepted": table.accepted,
+        "contract": table.contract,
+        "summary": table.sentence,
+    }
 
 
 def incidents_as_json(incidents: Iterable[Incident]) -> str:
@@ -67,6 +83,7 @@ def finding_fields(finding: Finding) -> dict[str, Any]:
         "advice": finding.advice,
         "reason": finding.reason,
         "connection": finding.connection,
+        "since": finding.since and instant(finding.since),
     }
 
 

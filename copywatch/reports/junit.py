@@ -4,7 +4,7 @@ from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from checks.findings import Finding, Severity
-from copywatch.base.result import Checked, Result
+from copywatch.base.result import Checked, Delivery, Result
 from copywatch.reports.carried import carried_over
 from copywatch.reports.plain import first_keys, instant, printable
 
@@ -25,6 +25,7 @@ def as_junit(result: Result) -> str:
 
     suite = Element("testsuite", name="copywatch", timestamp=instant(result.checked_at).removesuffix("Z"))
     suite.extend([_case(name, looks[name], findings[name]) for name in dict.fromkeys((*looks, *findings))])
+    suite.extend(_unsent(delivery) for delivery in result.deliveries if delivery.has_failed)
     totals = {
         "tests": str(len(suite)),
         "failures": str(len(suite.findall("*/failure"))),
@@ -39,6 +40,14 @@ def as_junit(result: Result) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}'
 
 
+def _unsent(delivery: Delivery) -> Element:
+    case = Element(
+        "testcase", classname="copywatch", name=printable(f"alerts to {delivery.channel}"), time="0.000"
+    )
+    SubElement(case, "error", type="not_sent", message=printable(str(delivery.error)))
+    return case
+
+
 def _name(finding: Finding) -> _Name:
     if finding.job:
         return finding.job, finding.table or finding.job
@@ -50,13 +59,17 @@ def _case(name: _Name, looks: list[Checked], findings: list[Finding]) -> Element
     case = Element("testcase", classname=printable(name[0]), name=printable(name[1]), time=f"{seconds:.3f}")
     findings = sorted(findings, key=lambda finding: -finding.severity.rank)
     remarks = [printable(remark) for look in looks for remark in look.remarks]
-    said = "\n\n".join([*map(_described, findings), *remarks])
+    standings = [look.standing for look in looks if look.standing]
+    stands = [printable(standing.sentence) for standing in standings]
+    said = "\n\n".join([*map(_described, findings), *stands, *remarks])
     if findings and (outcome := _OUTCOMES.get(findings[0].severity)):
         worst = findings[0]
         SubElement(case, outcome, type=worst.kind.value, message=printable(worst.summary)).text = said
         return case
     if looks and all(look.skipped for look in looks):
         SubElement(case, "skipped", message=" ".join(remarks))
+    elif not all(standing.is_watched for standing in standings):
+        SubElement(case, "skipped", message=" ".join(stands))
     if said:
         SubElement(case, "system-out").text = said
     return case

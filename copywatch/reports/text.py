@@ -9,6 +9,7 @@ from checks.findings import Finding, Severity
 from checks.incidents import Incident
 from checks.wording import counted, moment
 from copywatch.base.result import Checked, Delivery, Result
+from copywatch.base.standing import Standing
 from copywatch.reports.carried import carried_over, incident_ids
 from copywatch.reports.plain import advice_for, first_few, first_keys, place, unsaid
 from copywatch.reports.terminal import MARGIN, STYLES, TerminalPage
@@ -26,9 +27,14 @@ def print_result(result: Result, console: Console | None = None, *, stored: bool
     page = TerminalPage(console or Console())
     _findings(page, result)
     _incidents(page, result, stored=stored)
+    _tables(page, result.checked)
     _remarks(page, result.checked)
     _deliveries(page, result.deliveries)
-    page.line(f"{result.status.upper()}: ", _totals(result), STYLES[result.status], hang=0)
+    word, style = result.status.upper(), STYLES[result.status]
+    watched = [look.standing.is_watched for look in result.checked if look.standing]
+    if result.status == "ok" and not all(watched):
+        word, style = "PARTLY WATCHED" if any(watched) else "NOT WATCHED", "bold"
+    page.line(f"{word}: ", _totals(result), style, hang=0)
     page.print()
 
 
@@ -142,9 +148,22 @@ def _span(incident: Incident) -> str:
     opened = f"opened {moment(incident.opened_at)}"
     if incident.resolved_at:
         return f"{opened}, resolved {moment(incident.resolved_at)} ({incident.resolution})"
+    if incident.since > incident.opened_at:
+        opened += f", {incident.severity} since {moment(incident.since)}"
     if incident.muted_until:
         return f"{opened}, muted until {moment(incident.muted_until)}"
     return opened if incident.state == "open" else f"{opened}, {incident.state}"
+
+
+def _tables(page: TerminalPage, checked: Iterable[Checked]) -> None:
+    """The worst first. Tables that stand alike share a line."""
+    tables = [(look.standing, f"{look.job} / {look.table}") for look in checked if look.standing]
+    places: dict[str, list[str]] = defaultdict(list)
+    for table, name in sorted(tables, key=lambda pair: list(Standing).index(pair[0].standing)):
+        places[table.sentence + (f" Contract: {table.contract.words}." if table.contract else "")].append(
+            name
+        )
+    _by_sentence(page, "Tables", places)
 
 
 def _remarks(page: TerminalPage, checked: Iterable[Checked]) -> None:
@@ -152,11 +171,15 @@ def _remarks(page: TerminalPage, checked: Iterable[Checked]) -> None:
     for look in checked:
         for remark in dict.fromkeys(look.remarks):
             places[remark].append(f"{look.job} / {look.table}" if look.table else look.job)
+    _by_sentence(page, "Not judged", dict(sorted(places.items(), key=lambda item: -len(item[1]))))
+
+
+def _by_sentence(page: TerminalPage, title: str, places: dict[str, list[str]]) -> None:
     if not places:
         return
-    page.line("Not judged", style="bold")
-    for remark in sorted(places, key=lambda remark: -len(places[remark]))[:_REMARKS]:
-        page.line("  ", f"{first_few(places[remark], _NAMES)}: {remark}", hang=4)
+    page.line(title, style="bold")
+    for sentence, names in list(places.items())[:_REMARKS]:
+        page.line("  ", f"{first_few(names, _NAMES)}: {sentence}", hang=4)
     if len(places) > _REMARKS:
         page.line("  ", f"And {len(places) - _REMARKS:,} more. {_REST}")
     page.gap()
@@ -182,6 +205,7 @@ def _totals(result: Result) -> str:
     ]
     tables = [look for look in result.checked if look.table]
     unread = {(f.job, f.table) for f in result.findings if f.severity is Severity.UNKNOWN}
+    unread |= {(look.job, look.table) for look in tables if look.standing and not look.standing.is_watched}
     read = sum(not look.skipped and (look.job, look.table) not in unread for look in tables)
     share = "" if read == len(tables) else f"{read:,} of "
     unresolved = sum(not incident.resolved_at for incident in result.incidents)

@@ -13,6 +13,7 @@ from copywatch.service.queue import LocalQueue
 from copywatch.service.telemetry import described, emit
 from copywatch.service.wiring import Service
 from copywatch.service.worker import work
+from copywatch.watch.departures import close_departed
 from copywatch.watch.pruning import prune_if_due
 from copywatch.watch.runs import check_runs
 
@@ -24,7 +25,7 @@ def tick(service: Service) -> None:
     began = service.clock()
     facts: Facts = {}
     errors: list[Exception] = []
-    stages: tuple[Callable[[Service], Facts], ...] = (_poll, _dispatch, _deliver, _prune)
+    stages: tuple[Callable[[Service], Facts], ...] = (_poll, _dispatch, _close_departed, _deliver, _prune)
     for stage in stages:
         try:
             facts |= stage(service)
@@ -61,6 +62,11 @@ def _dispatch(service: Service) -> Facts:
     while isinstance(service.queue, LocalQueue) and service.queue.orders:
         work(service, service.queue.orders.popleft().encoded().encode())
     return {"queued": queued}
+
+
+def _close_departed(service: Service) -> Facts:
+    close_departed(service.context())
+    return {}
 
 
 def _deliver(service: Service) -> Facts:

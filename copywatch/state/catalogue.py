@@ -15,7 +15,16 @@ from copywatch.state.channels import ChannelState, DigestSent
 from copywatch.state.incidents import IncidentBook
 from copywatch.state.mutes import Mute, MuteBook
 from copywatch.state.records import Records
-from copywatch.state.retention import Expiring, Owner, Pruning, Retention, SelfManaged, WithOwner
+from copywatch.state.retention import (
+    ROSTER_KEPT,
+    Expiring,
+    Owner,
+    Pruning,
+    Retention,
+    Roster,
+    SelfManaged,
+    WithOwner,
+)
 from copywatch.state.runs import AcceptedStop, Cursor, Settled
 from copywatch.state.schedules import Heartbeat, Slots, TableSchedule
 from copywatch.state.store import Store
@@ -58,6 +67,7 @@ class State:
             kind("resolved", Incident, Expiring(timedelta(days=90), lambda past: past.resolved_at)),
         )
         self.mutes = MuteBook(kind("mute", Mute, Expiring(timedelta(), lambda mute: mute.until)))
+        self.rosters = kind("roster", Roster, Expiring(ROSTER_KEPT, lambda roster: roster.at))
         self.prunings = kind("pruning", Pruning, SelfManaged())
         self.probes = kind("probe", str, SelfManaged())
         self._heartbeats = kind("pulse", Heartbeat, SelfManaged())

@@ -32,6 +32,18 @@ class SelfManaged:
 Retention = WithOwner | Expiring | SelfManaged
 
 
+ROSTER_KEPT = timedelta(days=14)
+
+
+@dataclass(frozen=True)
+class Roster:
+    """What one config names, by the keys of incidents' subjects."""
+
+    at: datetime
+    named: frozenset[str]
+    left: dict[str, datetime]  # What it has lately ceased to name, and when.
+
+
 @dataclass(frozen=True)
 class Pruning:
     at: datetime

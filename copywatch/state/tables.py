@@ -1,7 +1,9 @@
 """What each table's checks remember."""
 
+import json
 from dataclasses import dataclass, field
 from datetime import datetime
+from hashlib import sha256
 
 from checks.counts.memory import CountMemory
 from checks.findings import Finding
@@ -11,6 +13,7 @@ from checks.rows.slices import Sliced
 from checks.rows.sweep import SweepMemory
 from checks.schema.headroom import HeadroomMemory
 from checks.schema.judgement import SchemaMemory
+from copywatch.config.jobs import JobConfig, TableConfig
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class StepReport:
     notes: tuple[Finding, ...] = ()
     remarks: tuple[str, ...] = ()
     failure: Finding | None = None
+    settings: str = ""  # The `settings_digest` that it ran with.
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,20 @@ class Accepted:
 
     fingerprints: frozenset[str] = frozenset()
     highest: int | None = None  # Of their source watermarks.
+
+
+def settings_digest(job: JobConfig, table: TableConfig, step: str) -> str:
+    """Changes with any setting that could change what a step makes of the same data."""
+    beside = {"partition", "sweep"} if step == "freshness" else {"partition", "sweep", "freshness"}
+    settings = (
+        job.source,
+        job.destination,
+        table.model_dump(exclude=beside, exclude_defaults=True, warnings=False),
+    )
+    text = json.dumps(
+        settings, sort_keys=True, default=lambda v: sorted(v) if isinstance(v, frozenset) else str(v)
+    )
+    return sha256(text.encode()).hexdigest()[:12]
 
 
 def table_key(job: str, table: str) -> str:

@@ -1,14 +1,15 @@
 """How old the stored state is. A watchdog that has stopped must not look well."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from checks.incidents import Incident, Scope
+from checks.wording import moment
+from copywatch.base.errors import UsageError
 from copywatch.context import Context
 from copywatch.state.tables import TableState
 
 _SILENT_AFTER = timedelta(hours=2)
-_OVERDUE_AFTER = timedelta(hours=48)
 
 
 def last_check(
@@ -31,9 +32,20 @@ def last_check(
     return latest, context.now - alive > max(_SILENT_AFTER, 2 * config.schedule.freshness)
 
 
-def is_overdue(context: Context, checked_at: datetime) -> bool:
-    schedule = context.config.schedule
-    return context.now - checked_at > max(_OVERDUE_AFTER, 2 * schedule.reconciliation, 2 * schedule.freshness)
+def refuse_the_past(context: Context) -> None:
+    """The state knows only the present. A check that is dated in the future blocks nothing."""
+    if context.clock:
+        return
+    heartbeat, today = context.state.heartbeat(), datetime.now(UTC)
+    times = [step.at for _, state in context.state.tables.items() for step in state.steps.values()]
+    times += filter(None, (heartbeat.checked_at, heartbeat.polled_at))
+    latest = max((at for at in times if at <= today), default=None)
+    if latest and context.now < latest.replace(microsecond=0):
+        raise UsageError(
+            f"--now is {moment(context.now)}, before the last check at {moment(latest)}. The state holds "
+            "only how things stand since then. Leave out --now, or see past incidents with "
+            "`copywatch incidents --all`."
+        )
 
 
 def _run_ends(context: Context) -> Iterable[datetime]:

@@ -13,6 +13,8 @@ from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.model import Config
 from copywatch.config.selection import Selection, select
 from copywatch.context import Context, open_context
+from copywatch.status.standing import with_standings
+from copywatch.watch.departures import close_departed
 from copywatch.watch.inputs import prepare
 from copywatch.watch.pruning import prune_if_due
 from copywatch.watch.recording import TableOutcome, record, record_alive, record_dead
@@ -47,16 +49,18 @@ def run_check(
         record_alive(context, {name for outcome in outcomes for name in outcome.reached} - dead)
         if not selection.tables:  # A table's state would hold the time.
             context.state.beat(checked_at=context.now)
+        close_departed(context)
         # A long pass must not take the channel's lease as of when it began.
         deliveries = deliver(replace(context, now=now or datetime.now(UTC)), send)
         prune_if_due(context)
-        return Result(
+        result = Result(
             checked_at=context.now,
             findings=(*result.findings, *(finding for outcome in outcomes for finding in outcome.findings)),
             checked=(*result.checked, *(outcome.checked for outcome in outcomes)),
             deliveries=deliveries,
             incidents=selection.among(context.open_incidents(), config),
         )
+        return with_standings(context, result)
 
 
 def check_table(context: Context, job: JobConfig, table: TableConfig, depth: Depth) -> TableOutcome:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import TypeVar
 
 from checks.findings import Finding, Kind, Severity, Verdict
@@ -12,8 +11,8 @@ from copywatch.context import Context
 from copywatch.state.catalogue import State
 from copywatch.state.incidents import IncidentBook
 from copywatch.state.records import Records
-from copywatch.state.tables import StepReport, TableState
-from copywatch.watch.inputs import TableMemory
+from copywatch.state.tables import StepReport, TableState, settings_digest
+from copywatch.watch.inputs import Inputs, TableMemory
 from copywatch.watch.race_guard import RaceGuard
 from copywatch.watch.runner import Examination
 
@@ -38,7 +37,7 @@ def record(context: Context, examined: Examination) -> TableOutcome:
     """Records the table's own incident. A dead connection's is left to `record_dead`."""
     inputs, before, after, guard = examined.inputs, examined.before, examined.after, examined.guard
     verdict, verdicts, state = examined.verdict, examined.verdicts, context.state
-    reports = {name: _report(v, inputs.now) for name, v in verdicts.items() if not _cut_off(v.findings)}
+    reports = {name: _report(v, inputs, name) for name, v in verdicts.items() if not _cut_off(v.findings)}
     subject = Subject(Scope.TABLE, inputs.job.name, inputs.table.name)
 
     def updated(stored: TableState | None) -> TableState:
@@ -105,10 +104,11 @@ def _cut_off(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.connection]
 
 
-def _report(verdict: Verdict, now: datetime) -> StepReport:
+def _report(verdict: Verdict, inputs: Inputs, step: str) -> StepReport:
     notes = (replace(f, keys=(), evidence={}) for f in verdict.findings if f.severity is Severity.NOTE)
     failure = next((f for f in verdict.findings if f.kind is Kind.CHECK_FAILED), None)
-    return StepReport(now, tuple(notes), verdict.remarks, failure)
+    settings = settings_digest(inputs.job, inputs.table, step)
+    return StepReport(inputs.now, tuple(notes), verdict.remarks, failure, settings)
 
 
 def _observe(context: Context, subject: Subject, verdict: Verdict, reports: dict[str, StepReport]) -> None:

@@ -11,7 +11,7 @@ from copywatch.alerts.digest_sending import send_digests
 from copywatch.alerts.elements import card_as_text, encoded
 from copywatch.alerts.transport import Refusal
 from copywatch.state.mutes import Mute
-from copywatch.state.tables import StepReport, TableState, table_key
+from tests.page.estates import proved
 from tests.support.alerts import START, dead, finding, opened, seen
 from tests.support.watched import numbered
 from tests.support.worker import Worker
@@ -143,9 +143,8 @@ def test_each_channel_hears_of_its_own_jobs(desk):
 @pytest.mark.parametrize(("every", "checked"), [("1d", 0), ("7d", 1)])
 def test_rows_are_overdue_by_the_schedule(desk, every, checked):
     desk.sections["schedule"] = {"reconciliation": every}
-    steps = {"freshness": StepReport(START), "rows": StepReport(START - timedelta(days=3))}
     with desk.open() as context:
-        context.state.tables.put(table_key("erp", "ledger"), TableState(steps=steps))
+        proved(context, START - timedelta(days=3), only="ledger")
     (body,) = digests(desk).values()
     assert body["digest"]["tables_checked"] == checked
 

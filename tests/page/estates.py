@@ -14,7 +14,7 @@ from copywatch.config.loading import load_config
 from copywatch.config.model import Config
 from copywatch.context import Context
 from copywatch.state.catalogue import State
-from copywatch.state.tables import StepReport, TableState, table_key
+from copywatch.state.tables import StepReport, TableState, settings_digest, table_key
 from copywatch.watch.check import run_check
 from tests.support.alerts import finding, seen
 
@@ -105,16 +105,19 @@ def watching(store, *jobs, **fields):
     return Context(config, State(store), None, NOW)
 
 
-def proved(context, at=NOW - HOUR, only=None):
+def proved(context, at=NOW - HOUR, only=None, **rows):
     """Stores what a clean check leaves behind."""
-    state = TableState(
-        rows=RowMemory(compared_at=at, whole_at=at, rows=1200),
-        freshness=FreshnessMemory(LastWrite(at)),
-        steps={"rows": StepReport(at), "freshness": StepReport(at)},
-    )
     for each in context.config.jobs:
         for table in each.tables:
             if only in (None, table.name):
+                steps = ("rows", "freshness")
+                state = TableState(
+                    rows=RowMemory(**{"compared_at": at, "whole_at": at, "rows": 1200} | rows),
+                    freshness=FreshnessMemory(LastWrite(at), met_until=at + 4 * HOUR),
+                    steps={
+                        name: StepReport(at, settings=settings_digest(each, table, name)) for name in steps
+                    },
+                )
                 context.state.tables.put(table_key(each.name, table.name), state)
 
 

@@ -46,9 +46,9 @@ def test_the_real_checks_fill_every_part_of_the_page(shop_config):
     assert (page.headline, lost.lead.count) == ("dim_customer is failing.", 14_000)
     assert lost.commands[0] == f"copywatch repair {lost.incident.id}"
     assert sum(count for _, count in lost.lead.evidence["by_key"]) == 14_000
-    assert (crm["dim_customer"].still_whole, crm["dim_address"].still_whole) == (False, True)
+    assert [crm[name].standing.standing for name in ("dim_customer", "dim_address")] == ["lost", "whole"]
     assert crm["dim_address"].contract == "within 4 h: met"
-    assert crm["fact_visit"].unproved == "compared by count only"
+    assert crm["fact_visit"].standing.claim == "Compared by count only."
     assert [story.lead.kind for story in page.resolved] == ["run_failed"]
 
 
@@ -126,6 +126,7 @@ def test_a_jobs_last_run_has_failed_if_any_part_of_it_has(context):
 def test_a_table_that_no_check_covers_is_not_watched(store):
     context = watching(store, {"name": "j", "destination": "lake", "tables": [{"destination": "t"}]})
     proved(context)
+    record_runs(context, "j", ("t", RunStatus.SUCCEEDED))
     assert build_page(context).tally == {Status.UNWATCHED: 1}
 
 
@@ -162,7 +163,7 @@ def test_reads_and_charts_are_bounded_and_the_page_says_so(store):
     html = render_page(replace(context, state=State(spy)))
     assert (html.count("<figure>"), "first 30 tables only" in html) == (30, True)
     assert spy.scan.call_count < 10
-    assert spy.get.call_count <= 31
+    assert spy.get.call_count <= 32  # The charts, and the heartbeat twice.
     assert not spy.put.called
 
 
@@ -174,4 +175,4 @@ def test_a_failure_that_an_event_brings_before_any_check_is_the_verdict(context)
 def test_a_table_whose_values_the_sweep_found_altered_is_no_longer_called_whole(context):
     proved(context)
     context.observe(seen(finding(kind=Kind.VALUES_ALTERED)))
-    assert [table.still_whole for table in build_page(context).jobs[0].tables] == [False, True]
+    assert [table.standing.standing for table in build_page(context).jobs[0].tables] == ["lost", "whole"]

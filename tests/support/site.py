@@ -126,10 +126,10 @@ class Site(ExitStack):
         }
         self.configure()
 
-    def configure(self, **sections):
+    def configure(self, file="copywatch.yaml", **sections):
         self.settings |= sections
-        (self.folder / "copywatch.yaml").write_text(yaml.safe_dump(self.settings))
-        self.config = load_config(self.folder / "copywatch.yaml")
+        (self.folder / file).write_text(yaml.safe_dump(self.settings))
+        self.config = load_config(self.folder / file)
 
     def ran(self, run_id, status="succeeded", ago=2 * MINUTE, **fields):
         times = {"started_at": (self.now - ago).isoformat(), "ended_at": (self.now - ago / 2).isoformat()}

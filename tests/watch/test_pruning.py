@@ -36,7 +36,7 @@ def test_a_resolved_incident_is_kept_for_90_days(site):
     assert "resolved" not in kinds(site)
 
 
-def test_what_left_the_config_goes_after_two_weeks_without_a_card(site):
+def test_what_left_the_config_goes_after_two_weeks(site):
     site.lossy.add("t0")
     site.ran("r0", ago=timedelta(hours=2), table="t0", rows_read=1, rows_written=1)
     site.ran("r1", ago=timedelta(hours=1))
@@ -48,12 +48,12 @@ def test_what_left_the_config_goes_after_two_weeks_without_a_card(site):
     site.cards()
     site.configure(jobs=[{"name": "other"}], runs=[], alerts=[site.settings["alerts"][0] | {"name": "new"}])
     days(site, 12, every=4)
-    assert len(site.incidents) == 3
+    assert (site.incidents, "table" in kinds(site)) == ([], True)
     days(site, 8, every=4)
-    assert (kinds(site), site.cards()) == ({"pruning", "pulse", "resolved"}, [])
+    assert (kinds(site), site.cards()) == ({"pruning", "pulse", "resolved", "roster"}, [])
 
 
-def test_a_table_that_comes_back_in_time_keeps_its_incident(site):
+def test_a_table_that_comes_back_is_told_of_anew(site):
     site.lossy.add("t0")
     site.run(10)
     [incident] = site.incidents
@@ -63,7 +63,8 @@ def test_a_table_that_comes_back_in_time_keeps_its_incident(site):
     site.tables.append(table)
     site.configure()
     days(site, 20, every=4)
-    assert [each.id for each in site.incidents] == [incident.id]
+    assert [each.subject for each in site.incidents] == [incident.subject]
+    assert site.cards() == [[(reason, "rows_missing")] for reason in ("opened", "removed", "opened")]
 
 
 def test_another_config_on_the_same_store_keeps_what_it_uses(site):
@@ -71,7 +72,7 @@ def test_another_config_on_the_same_store_keeps_what_it_uses(site):
     mine = site.settings["jobs"]
     for _ in range(5):
         site.now += timedelta(days=7)
-        site.configure(jobs=[{"name": "other"}])
+        site.configure("other.yaml", jobs=[{"name": "other"}])
         site.run()
         site.configure(jobs=mine)
         site.run(10)
