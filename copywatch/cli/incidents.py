@@ -11,7 +11,7 @@ def incidents(
     config: ConfigFile = None,
     everything: Annotated[
         bool,
-        typer.Option("--all", help="Also those that are resolved, or whose job or table left the config."),
+        typer.Option("--all", help="Also those that are resolved, or that belong to another config."),
     ] = False,
     output: Output = Format.TEXT,
     now: Now = None,

@@ -14,6 +14,7 @@ from copywatch.alerts.cards import teams_message
 from copywatch.alerts.elements import card_as_text
 from copywatch.base.errors import UsageError
 from copywatch.base.result import BEING_SENT, Checked, Delivery, Result
+from copywatch.engines.pool import ReaderPool
 from copywatch.explain.story import story
 from copywatch.page.rendering import render_page
 from copywatch.reports.json import as_json
@@ -140,7 +141,8 @@ def test_a_loss_is_not_dated_from_an_older_warning(context):
     replace(context, now=NOW - 20 * DAY).observe(seen(warning()))
     replace(context, now=NOW - HOUR).observe(seen(replace(finding(), evidence={"proof": "vanished"})))
     [incident] = context.open_incidents()
-    told = "\n".join(story(context, incident, None))
+    with closing(ReaderPool(context.config.connections)) as readers:
+        told = "\n".join(story(replace(context, readers=readers), incident, None))
     assert f"Failing since {moment(NOW - HOUR)}" in told
     assert f"By {moment(NOW - HOUR)} they were gone" in told
     assert "began 1 h ago" in render_page(context)

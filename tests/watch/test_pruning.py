@@ -50,7 +50,8 @@ def test_what_left_the_config_goes_after_two_weeks(site):
     days(site, 12, every=4)
     assert (site.incidents, "table" in kinds(site)) == ([], True)
     days(site, 8, every=4)
-    assert (kinds(site), site.cards()) == ({"pruning", "pulse", "resolved", "roster"}, [])
+    assert kinds(site) == {"channel", "pruning", "pulse", "resolved", "roster"}
+    assert [[reason for reason, *_ in card] for card in site.cards()] == [["removed"] * 3]
 
 
 def test_a_table_that_comes_back_is_told_of_anew(site):
