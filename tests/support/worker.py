@@ -79,7 +79,7 @@ def _serve():
     from azure_functions_runtime.native_invocation import run_invocation_sync
 
     from copywatch.azure import credentials
-    from copywatch.service import context
+    from copywatch.service import wiring
     from tests.conftest import FixedCredential
 
     credentials.credential = FixedCredential
@@ -89,7 +89,7 @@ def _serve():
     print(json.dumps(bindings), file=answers, flush=True)
     for line in sys.stdin:
         name, value, kind, metadata, ahead = json.loads(line)
-        context.datetime = SimpleNamespace(now=lambda zone, by=ahead: datetime.now(zone) + timedelta(0, by))
+        wiring.datetime = SimpleNamespace(now=lambda zone, by=ahead: datetime.now(zone) + timedelta(0, by))
         [trigger] = [binding["name"] for binding in bindings[name] if binding["type"].endswith("Trigger")]
         metadata = {key: Datum(json.dumps(item), "json") for key, item in metadata.items()}
         _, ok, _, outputs, error, _ = run_invocation_sync(
