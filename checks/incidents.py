@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from hashlib import sha256
 
@@ -11,6 +11,7 @@ from checks.wording import moment
 
 TIMELINE_LENGTH = 50
 PROBLEMS_KEPT = 50
+_CLOCK_SKEW = timedelta(seconds=30)
 _KIND_ORDER = {kind: place for place, kind in enumerate(Kind)}
 
 
@@ -174,6 +175,31 @@ def advance(incident: Incident | None, seen: Observation, now: datetime) -> Chan
     if is_worse(after, incident):
         return Change(replace(after, acknowledged_at=None), Reason.WORSE)
     return Change(after)
+
+
+def rewound(incident: Incident, now: datetime, present: datetime) -> Incident:
+    """Sightings that lie in the future count as made now, so that they keep no problem open.
+
+    It may be this clock that is wrong. So a beginning moves only if it was seen at that one moment alone.
+    """
+    future = present + _CLOCK_SKEW
+    if all(problem.last_seen <= future for problem in incident.problems):
+        return incident
+    latest = max(problem.last_seen for problem in incident.problems)
+
+    def moved(at: datetime) -> datetime:
+        return now if at == latest else at
+
+    problems = (
+        replace(p, first_seen=moved(p.first_seen), last_seen=now) if p.last_seen > future else p
+        for p in incident.problems
+    )
+    return replace(
+        incident,
+        opened_at=moved(incident.opened_at),
+        problems=tuple(problems),
+        timeline=_extended((), (replace(event, at=moved(event.at)) for event in incident.timeline)),
+    )
 
 
 def is_worse(after: Incident, before: Incident) -> bool:

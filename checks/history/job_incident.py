@@ -90,8 +90,12 @@ def judge_job(
     *,
     polled: bool,
     publish: bool = False,
+    reached: datetime | None = None,
 ) -> JobNews:
-    """Marks the entries that it has dealt with. With `publish`, a new failure is left to its event, once."""
+    """Marks the entries that it has dealt with. With `publish`, a new failure is left to its event, once.
+
+    Nothing expires later than `reached`, where `now` may be wrong.
+    """
     runs = [entry.run for entry in history.entries]
     news = JobNews(outages=find_outages(runs, now - job.timeout))
     failing = held(incident, Kind.RUN_FAILED)
@@ -105,7 +109,7 @@ def judge_job(
     clock = min((outage.failures[0].started_at for outage in standing), default=now)
     # An event shows nothing of the time after its run: that failure's event may still be on its way.
     seen_until = clock if polled or not runs else min(clock, runs[-1].last_seen)
-    if not failing and (expired := expiry(incident, Kind.RETRIED, seen_until)):
+    if not failing and (expired := expiry(incident, Kind.RETRIED, min(seen_until, reached or now))):
         news.observations.append(expired)
     recoveries = (o.ended_by for o in news.outages if o.ended_by and (was_paged(o) or not o.is_brief))
     recovered = max((run.started_at for run in recoveries if run.started_at <= clock), default=None)

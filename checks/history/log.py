@@ -17,6 +17,7 @@ _RECORDS_SHARED = 500  # Among a job's tables: this many plain records, and as m
 _RECORDS_EACH = 4
 _FABRIC_TIMEOUT = timedelta(hours=12)  # A Copy Job's real limit, unless its owner changed it.
 _EVERY_LANE = ""
+_SHORTEST_ERROR = 60
 
 
 class Mark(StrEnum):
@@ -92,6 +93,23 @@ class History:
             tuple(start for start in self.starts[-_STARTS_KEPT:] if start > oldest.timestamp()),
             {shelf: at for shelf, at in floors.items() if shelf in shelves or shelf == _EVERY_LANE},
             self.paged[-_LANES_KEPT:],
+        )
+
+    def lighter(self) -> "History":
+        """For one that is too large to store: long errors are halved first, and then the older records go."""
+        longest = max((len(entry.run.error or "") for entry in self.entries), default=0)
+        if longest > _SHORTEST_ERROR:
+            most = max(longest // 2, _SHORTEST_ERROR)
+            return replace(self, entries=tuple(_clipped(entry, most) for entry in self.entries))
+        shelves: dict[str, list[Entry]] = defaultdict(list)
+        for entry in self.entries:
+            shelves[_shelf(entry.run)].append(entry)
+        older = [entry for entries in shelves.values() for entry in entries[: len(entries) // 2]]
+        gone = set(map(id, older))
+        return replace(
+            self,
+            entries=tuple(entry for entry in self.entries if id(entry) not in gone),
+            floors=self.floors | {_shelf(entry.run): entry.run.started_at for entry in older},
         )
 
     def outcomes(self, now: datetime) -> list[Run]:
@@ -197,6 +215,13 @@ def _combined(known: Run, new: Run) -> Run:
         if (getattr(new, name) or 0) > (getattr(known, name) or 0):
             gaps[name] = getattr(new, name)
     return replace(known, **gaps)
+
+
+def _clipped(entry: Entry, most: int) -> Entry:
+    error = entry.run.error
+    if error is None or len(error) <= most:
+        return entry
+    return Entry(replace(entry.run, error=f"{error[: most - 1]}…"), entry.marks)
 
 
 def _order(run: Run) -> tuple[datetime, datetime, bool]:

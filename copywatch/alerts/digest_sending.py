@@ -48,15 +48,16 @@ def _due_day(digest: DigestConfig, now: datetime, *, at_once: bool) -> date | No
 
 
 def _has_had(context: Context, channel: str, day: date) -> bool:
-    """A day that lies further ahead was stamped under another --now, and must not stop the real ones."""
+    """A day that lies ahead was stamped under another --now, and must not stop the real ones."""
     sent = context.state.digests.get(channel)
-    return sent is not None and 0 <= (sent.day - day).days <= 1
+    zone = ZoneInfo(context.config.digest.timezone) if context.config.digest else UTC
+    return sent is not None and day <= sent.day <= context.now.astimezone(zone).date()
 
 
 def _serve(context: Context, name: str, digest: DailyDigest, send: Sender) -> Delivery:
     channel, lease = context.config.channels[name], channel_lease(context, name)
     try:
-        if obstacle := lease.take():
+        if obstacle := channel.unset or lease.take():
             return _postponed(name, obstacle)
         if _has_had(context, name, digest.day):  # The lease's last holder sent it.
             return Delivery(name, 0, 0)

@@ -48,7 +48,7 @@ def _serve(context: Context, name: str, waiting: int, send: Sender) -> Delivery:
     channel = context.config.channels[name]
     lease = channel_lease(context, name)
     try:
-        if obstacle := lease.take():
+        if obstacle := channel.unset or lease.take():
             return Delivery(name, 0, waiting, obstacle)
         # Read again under the lease: the last holder may have sent what we saw.
         routing = context.routing()

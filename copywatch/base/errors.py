@@ -9,6 +9,15 @@ class StateError(Exception):
     """The state store cannot be read or written. Exit status 3."""
 
 
+class BadRecord(StateError):
+    """One record is damaged or too large. The rest of the state can be used."""
+
+    def __init__(self, cause: str, advice: str) -> None:
+        super().__init__(f"{cause} {advice}")
+        self.cause = cause
+        self.advice = advice
+
+
 class ActionRefused(UsageError):
     """An action was refused. The message names no flag or button: the CLI and the page add their own."""
 

@@ -45,6 +45,7 @@ class Result:
     incidents: tuple[Incident, ...] = ()
     checked: tuple[Checked, ...] = ()
     deliveries: tuple[Delivery, ...] = ()
+    unstored: str | None = None  # Why nothing was stored or sent.
 
     @property
     def status(self) -> str:

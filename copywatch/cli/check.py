@@ -29,6 +29,7 @@ def check(
     recent: Annotated[
         bool, typer.Option("--recent", help="Compare only rows newer than the last full comparison proved.")
     ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Judge, but store and send nothing.")] = False,
 ) -> None:
     """Run every check once, then record and notify. Exits 0 ok or warning, 1 failing, 3 unknown."""
     from copywatch.base.depth import Depth
@@ -40,7 +41,7 @@ def check(
     depth = Depth.VALUES if values else Depth.RECENT if recent else Depth.FULL
     loaded = load_config(config)
     with _progress_bar() as progress:
-        result = run_check(loaded, now, job=job, table=table, depth=depth, progress=progress)
+        result = run_check(loaded, now, job=job, table=table, depth=depth, progress=progress, dry_run=dry_run)
     if output is CheckFormat.JSON:
         from copywatch.reports.json import as_json
 

@@ -14,6 +14,9 @@ def doctor(
     send_test_card: Annotated[
         bool, typer.Option("--send-test-card", help="Post a message marked as a test to each channel.")
     ] = False,
+    discard: Annotated[
+        bool, typer.Option("--discard-damaged", help="First delete the state's damaged records.")
+    ] = False,
 ) -> None:
     """Try everything in the config, and print the grant, role or setting that is missing. Exits 0 or 3."""
     from rich.console import Console
@@ -23,9 +26,12 @@ def doctor(
     from copywatch.config.loading import load_config
     from copywatch.doctor.examination import examine
     from copywatch.doctor.page import print_results
+    from copywatch.doctor.state import discard_damaged
     from copywatch.reports.plain import printable
 
-    loaded = load_config(config)
+    loaded = load_config(config, all_set=True)
+    for sentence in discard_damaged(loaded) if discard else ():
+        print(printable(sentence))
     with Console(stderr=True).status("") as status:
         results = examine(
             loaded,

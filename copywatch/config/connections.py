@@ -7,10 +7,19 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationInfo, field_validator, model_validator
 
-from copywatch.config.values import Duration, Hours, LocalPath, Model, Span, Timezone, beside_config, listed
+from copywatch.config.values import (
+    Duration,
+    Hours,
+    LocalPath,
+    Remote,
+    Span,
+    Timezone,
+    beside_config,
+    listed,
+)
 
 
-class _Connection(Model):
+class _Connection(Remote):
     timezone: Timezone | None = None
     """The zone of times that carry none, and of `quiet_hours`."""
     quiet_hours: Annotated[tuple[Hours, ...], BeforeValidator(listed)] = ()

@@ -42,7 +42,8 @@ def config_path() -> Path:
     return Path(os.environ.get("COPYWATCH_CONFIG") or "copywatch.yaml")
 
 
-def load_config(path: Path | None = None) -> Config:
+def load_config(path: Path | None = None, *, all_set: bool = False) -> Config:
+    """Unless `all_set` is asked for, a `Remote` section that lacks a variable is only marked."""
     path = path or config_path()
     mistakes = Mistakes(path)
     variables = Variables(mistakes)
@@ -62,7 +63,13 @@ def load_config(path: Path | None = None) -> Config:
                 if not keys and error["loc"] == ("status_url",):
                     keys = (STATUS_URL_SETTING,)
                 mistakes.add(line, keys, variables.hide(_explained(error), keys))
+    for unset in variables.unset if all_set or mistakes else ():
+        mistakes.add(*unset)
     mistakes.raise_any()
+    for line, keys, problem in variables.unset:
+        section = getattr(config, str(keys[0]))
+        remote = section if keys[0] == "events" else section[keys[1]]
+        remote.mark_unset(mistakes.worded(line, keys, problem))
     return config
 
 

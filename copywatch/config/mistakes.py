@@ -40,9 +40,15 @@ class Mistakes:
         if self._found:
             raise UsageError(self._report()) from None
 
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
+    def worded(self, line: int, keys: Keys, message: str) -> str:
+        return f"{self._file}:{line}: " + _shown(f"{_spelt(keys)}: " if keys else "", message)
+
     def _report(self) -> str:
         lines = [
-            f"{self._file}:{line}: " + _shown(f"{_spelt(keys)}: " if keys else "", message)
+            self.worded(line, keys, message)
             for (line, _, message), keys in sorted(self._found.items(), key=lambda found: found[0][0])
         ]
         heading = [f"The config has {counted(len(lines), 'mistake')}."] if len(lines) > 1 else []

@@ -6,7 +6,7 @@ from uuid import UUID
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from checks.columns import find_name
-from copywatch.config.values import LocalPath, Model, Name, Url
+from copywatch.config.values import LocalPath, Name, Remote, Url
 
 FABRIC_ENDPOINT = "https://api.fabric.microsoft.com/v1"
 
@@ -25,19 +25,19 @@ def _log_table(name: Any) -> Any:
 Guid = Annotated[str, AfterValidator(_guid)]
 
 
-class FileRuns(Model):
+class FileRuns(Remote):
     type: Literal["file"]
     path: LocalPath
 
 
-class FabricRuns(Model):
+class FabricRuns(Remote):
     type: Literal["fabric"]
     workspace_id: Guid
     """The Fabric workspace that holds the Copy Jobs and pipelines."""
     endpoint: Url = FABRIC_ENDPOINT
 
 
-class EventhouseRuns(Model):
+class EventhouseRuns(Remote):
     type: Literal["eventhouse"]
     endpoint: Url
     """The query URI of the workspace monitoring database."""
@@ -45,7 +45,7 @@ class EventhouseRuns(Model):
     """Its item id, or its name."""
 
 
-class LogAnalyticsRuns(Model):
+class LogAnalyticsRuns(Remote):
     type: Literal["log_analytics"]
     workspace_id: Guid
     """The Log Analytics workspace's id, from its Overview page."""

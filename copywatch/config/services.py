@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
-from copywatch.config.values import LocalPath, Model, Name, SecretUrl, Url, lowered
+from copywatch.config.values import LocalPath, Model, Name, Remote, SecretUrl, Url, lowered
 
 STATUS_URL_SETTING = "COPYWATCH_STATUS_URL"
 
@@ -37,7 +37,7 @@ class AzureTablesState(Model):
 State = Annotated[SqliteState | AzureTablesState, Field(discriminator="type")]
 
 
-class ChannelConfig(Model):
+class ChannelConfig(Remote):
     type: Literal["teams", "webhook"]
     url: SecretUrl
     name: Name | None = None
@@ -70,7 +70,7 @@ def default_channel_name(channel_type: str, number: int) -> str:
     return channel_type if number == 1 else f"{channel_type}-{number}"
 
 
-class EventsConfig(Model):
+class EventsConfig(Remote):
     topic: Url
     """The endpoint of an Event Grid topic that takes CloudEvents. Each failed run is published to it."""
     key: SecretStr | None = None

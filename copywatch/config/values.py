@@ -34,6 +34,20 @@ class Model(BaseModel):
     )
 
 
+class Remote(Model):
+    # A section that says how to reach something. A variable that it lacks stops only what needs it.
+
+    _unset: str | None = None
+
+    @property
+    def unset(self) -> str | None:
+        """The mistake, with its place. The section then holds stand-ins, and must not be used."""
+        return self._unset
+
+    def mark_unset(self, mistake: str) -> None:
+        self._unset = self._unset or mistake
+
+
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 _LONGEST = timedelta(days=3660)
 _AMOUNT = r"(\d{1,6}(?:\.\d+)?)\s*(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)"

@@ -9,12 +9,20 @@ from copywatch.config.mistakes import REPORTED, Keys, Mistakes, nearest
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?:\s*([A-Za-z_][\w.]*)\s*\})?")
 _KEY_VAULT = "@microsoft.keyvault("
+# Values that the models take, for the keys that say how to reach something.
+_STAND_INS = {
+    **dict.fromkeys(("dsn", "connection_string", "server", "database", "path"), "unset"),
+    **dict.fromkeys(("storage_options", "key"), "unset"),
+    **dict.fromkeys(("url", "endpoint", "topic"), "https://unset.invalid"),
+    "workspace_id": "0" * 32,
+}
 
 
 class Variables:
     def __init__(self, mistakes: Mistakes) -> None:
         self._mistakes = mistakes
         self._used: dict[Keys, tuple[str, str]] = {}
+        self.unset: list[tuple[int, Keys, str]] = []  # Mistakes that can wait until their section is needed.
         self._problem = cache(_problem)
 
     def expand(self, text: str, keys: Keys, line: int) -> Any:
@@ -27,12 +35,15 @@ class Variables:
                 return REPORTED
             return text
         names = dict.fromkeys(match[1] for match in _REFERENCE.finditer(text) if match[0] != "$${")
-        usable = True
-        for problem in filter(None, map(self._problem, names)):
-            self._mistakes.add(line, keys, problem)
-            usable = False
-        if not usable:
-            return REPORTED
+        problems = list(filter(None, map(self._problem, names)))
+        stand_in = None if None in names else _stand_in(keys)
+        for problem in problems:
+            if stand_in:
+                self.unset.append((line, keys, problem))
+            else:
+                self._mistakes.add(line, keys, problem)
+        if problems:
+            return stand_in or REPORTED
         value = _REFERENCE.sub(lambda match: os.environ[match[1]] if match[1] else "${", text)
         if names:
             self._used[keys] = (value, text)
@@ -47,6 +58,13 @@ class Variables:
                 if quoted:  # A validator may quote only a part of the value, or change its case.
                     message = written + message[quoted.end(1) + 1 :]
         return message
+
+
+def _stand_in(keys: Keys) -> str | None:
+    if keys[0] not in ("connections", "alerts", "runs", "events"):
+        return None
+    place = 1 if keys[0] == "events" else 2
+    return _STAND_INS.get(str(keys[place])) if len(keys) > place else None
 
 
 def _is_unresolved(text: str) -> bool:

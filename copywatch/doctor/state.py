@@ -1,6 +1,6 @@
 """Tries the state store with a record of its own, and leaves the store as it was."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
@@ -14,7 +14,7 @@ from copywatch.config.services import AzureTablesState
 from copywatch.state import open_store, state_file
 from copywatch.state.catalogue import State
 from copywatch.state.sqlite import SqliteStore
-from copywatch.state.store import Store
+from copywatch.state.store import Conflict, Store
 
 _PROVED = "A probe record was written, read and deleted."
 
@@ -29,12 +29,28 @@ def state_result(config: Config) -> TrialResult:
             )
         with closing(open_store(config)) as store:
             _probe(store)
+            damaged = [fault for records in State(store).kinds for _, fault in records.damaged()]
     except OSError as error:
         text = f"The state file {path} cannot be created: {error.strerror}."
         return TrialResult(Level.FAILED, "state", text, "Check `state.path`, and the rights on its folder.")
     except StateError as error:
         return TrialResult(Level.FAILED, "state", str(error), _role(config, str(error)))
+    if damaged:
+        return TrialResult(Level.FAILED, "state", " ".join(each.cause for each in damaged), damaged[0].advice)
     return TrialResult(Level.OK, "state", f"{path or 'Table Storage'}. {_PROVED}")
+
+
+def discard_damaged(config: Config) -> list[str]:
+    """Returns a sentence for each record that went."""
+    if (path := state_file(config)) and not path.exists():
+        return []
+    with closing(open_store(config)) as store:
+        # All are read first, so that a newer format refuses before anything goes.
+        found = [(records.kind, *each) for records in State(store).kinds for each in records.damaged()]
+        for kind, document, _ in found:
+            with suppress(Conflict):
+                store.delete(kind, document.key, document.etag)
+    return [f"{fault.cause} It was discarded." for _, _, fault in found]
 
 
 def _probe_beside(path: Path) -> None:
@@ -45,7 +61,7 @@ def _probe_beside(path: Path) -> None:
 
 def _probe(store: Store) -> None:
     state = State(store)
-    state.incidents.open()  # A damaged record, or one of a newer format, would stop every check.
+    state.incidents.open()  # A newer format refuses before the probe is written.
     probes, key = state.probes, uuid4().hex
     probes.put(key, key)
     try:

@@ -46,6 +46,8 @@ class ReaderPool:
 def _connect(name: str, config: Connection) -> Reader:
     from copywatch.engines.registry import ENGINES
 
+    if config.unset:
+        raise Unreadable(config.unset, connection=name)
     engine = ENGINES[config.type]
     try:
         return engine.connect(name, config)

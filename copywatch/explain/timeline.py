@@ -38,7 +38,7 @@ def timeline(context: Context, incident: Incident) -> list[Event]:
 
 def _runs(context: Context, incident: Incident, end: datetime) -> list[Run]:
     subject = incident.subject
-    history = context.state.histories.get(subject.job) if subject.job else None
+    history = context.state.histories.peek(subject.job) if subject.job else None
     runs = [entry.run for entry in history.entries] if history else []
     tables = {subject.table} if subject.table else {problem.finding.table for problem in incident.problems}
     own = [run for run in runs if run.table in tables]
@@ -80,7 +80,7 @@ def _run_event(run: Run) -> Event:
 def _schema_events(context: Context, incident: Incident, end: datetime) -> Iterator[Event]:
     """A harmless change is only a note, so the incident does not hold it, and its own time is not known."""
     subject = incident.subject
-    state = context.state.tables.get(table_key(str(subject.job), str(subject.table)))
+    state = context.state.tables.peek(table_key(str(subject.job), str(subject.table)))
     report = state.steps.get("schema") if state else None
     if report and report.at <= end:
         for note in report.notes:

@@ -28,7 +28,7 @@ class RunDigest:
             if len(self.drawn) == TABLES_CHARTED:
                 self.left_out = True
             else:
-                measured = self.state.baselines.get(baseline_key(job, self.lanes[place]))
+                measured = self.state.baselines.peek(baseline_key(job, self.lanes[place]))
                 self.drawn[place] = tuple(run_charts(measured.baseline.points)) if measured else ()
         return self.drawn.get(place, ())
 

@@ -17,6 +17,8 @@ def as_json(result: Result) -> str:
         "version": 1,
         "checked_at": instant(result.checked_at),
         "status": result.status,
+        "dry_run": result.unstored is not None,
+        "remark": result.unstored,
         "findings": [_finding(finding) for finding in result.findings],
         "incidents": [incident_fields(incident) for incident in result.incidents],
         "checked": [_checked(look) for look in result.checked],

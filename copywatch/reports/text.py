@@ -26,10 +26,12 @@ def print_result(result: Result, console: Console | None = None, *, stored: bool
     """Incidents that are not `stored`, such as a replay's, have no command to explain them."""
     page = TerminalPage(console or Console())
     _findings(page, result)
-    _incidents(page, result, stored=stored)
+    _incidents(page, result, stored=stored and not result.unstored)
     _tables(page, result.checked)
     _remarks(page, result.checked)
     _deliveries(page, result.deliveries)
+    if result.unstored:
+        page.line("", result.unstored)
     word, style = result.status.upper(), STYLES[result.status]
     watched = [look.standing.is_watched for look in result.checked if look.standing]
     if result.status == "ok" and not all(watched):

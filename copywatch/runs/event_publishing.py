@@ -19,6 +19,8 @@ _SECONDS = 10
 
 def publish_failures(config: EventsConfig, job: JobConfig, runs: Sequence[Run]) -> str | None:
     """Returns what went wrong, if anything did. The caller then links the failures itself."""
+    if config.unset:
+        return config.unset
     key = config.key.get_secret_value() if config.key else None
     try:
         with EventGridPublisherClient(

@@ -70,7 +70,8 @@ class KqlSource:
         jobs = sorted(zlib.crc32(f"{job.item_id} {job.name}".encode()) for job in reading.jobs)
         cursor = cursors.get(self.key)
         since = reading.now - LOOK_BACK
-        if cursor and set(jobs) <= set(cursor.jobs):
+        # A cursor in the future may have leapt over runs.
+        if cursor and set(jobs) <= set(cursor.jobs) and cursor.until <= datetime.now(UTC) + OVERLAP:
             since = max(since, min(cursor.until, reading.now) - OVERLAP)
         problems: list[Unreadable] = []
         left_out = False

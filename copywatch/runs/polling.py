@@ -89,6 +89,8 @@ def _unreadable(failure: Exception, name: str) -> Unreadable:
 
 
 def _open(config: RunSourceConfig) -> Source:
+    if config.unset:
+        raise Unreadable(config.unset)
     if isinstance(config, FileRuns):
         from copywatch.runs.file import FileSource
 

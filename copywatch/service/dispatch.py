@@ -37,7 +37,9 @@ def stuck_checks(service: Service) -> int:
     """How many checks have waited long, while no worker did anything. A backlog that moves is not stuck."""
     schedules = dict(service.state.schedules.items())
     long_ago = service.clock() - _STUCK
-    if any(schedule.touched_at and schedule.touched_at > long_ago for schedule in schedules.values()):
+    if any(
+        not is_due(schedule.touched_at, _STUCK + TICK / 2, service.clock()) for schedule in schedules.values()
+    ):
         return 0
     tickets = (schedule.ticket for _, _, schedule in _outstanding(service, schedules))
     return sum(ticket.issued_at < long_ago for ticket in tickets if ticket)

@@ -54,15 +54,17 @@ def backlog(service: Service) -> tuple[Report, list[str]]:
         problems.append(
             f"An alert has been undelivered for {duration(waited)}. The copywatch.alerts log lines say why."
         )
+    problems += map(str, context.state.incidents.cases.passed_over.values())  # No card can tell of these.
+    problems += (channel.unset for channel in context.config.alerts if channel.unset)
     return {"pending_alerts": len({alert.id for alert in alerts})}, problems
 
 
 def _last_tick(service: Service) -> tuple[Report, list[str]]:
     at = service.state.heartbeat().ticked_at
     facts = {"store": "ok", "last_tick": instant(at) if at else None}
-    if at and service.clock() - at <= _SILENT:
+    if at and abs(service.clock() - at) <= _SILENT:
         return facts, []
-    when = f"for {duration(service.clock() - at)}" if at else "yet"
+    when = f"for {duration(service.clock() - at)}" if at and at < service.clock() else "yet"
     return facts, [f"No tick has finished {when}. One is due every 5 minutes: look at the function tick."]
 
 

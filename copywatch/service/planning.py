@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from hashlib import sha256
 
 from checks.findings import Finding, Kind, Severity
 from checks.incidents import Scope
@@ -12,10 +13,11 @@ from checks.runs import RunStatus
 from copywatch.base.depth import Depth
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.context import Context
-from copywatch.state.schedules import TableSchedule
+from copywatch.state.schedules import LEASE, TableSchedule, lasts
 from copywatch.state.tables import table_key
 
 TICK = timedelta(minutes=5)
+_ABOUT_RUNS = (Kind.RUN_FAILED, Kind.RETRIED, Kind.REFRESH_DELAYED, Kind.FRESHNESS_BROKEN)
 _SUSPICIOUS = (Kind.ROWS_SKIPPED, Kind.REFRESH_DELAYED)
 
 
@@ -37,6 +39,13 @@ def connections_of(job: JobConfig) -> set[str]:
     return {name for name in (job.source, job.destination) if name}
 
 
+def terms_of(job: JobConfig, table: TableConfig) -> str:
+    """What a full comparison depends on. Defaults are left out, so that an upgrade changes nothing."""
+    given = [(name, value) for name, value in table if name in table.model_fields_set - {"freshness"}]
+    terms = job.source, job.destination, job.grace, job.every, job.deduplicates, given
+    return sha256(repr(terms).encode()).hexdigest()[:16]
+
+
 class Planner:
     def __init__(self, context: Context, schedules: dict[str, TableSchedule]) -> None:
         self._context = context
@@ -48,6 +57,7 @@ class Planner:
         connections = context.config.connections.items()
         self._quiet = {name for name, connection in connections if connection.is_quiet(context.now)}
         self._dead: set[str | None] = set()
+        self._lost: set[tuple[str | None, str | None]] = set()  # Tables whose loss a job's incident holds.
         self._problems: dict[tuple[str | None, str | None], list[Finding]] = {}
         for incident in context.state.incidents.open():
             subject = incident.subject
@@ -55,6 +65,9 @@ class Planner:
                 self._dead.add(subject.connection)
             elif subject.scope is Scope.TABLE:
                 self._problems[subject.job, subject.table] = [p.finding for p in incident.problems]
+            else:
+                held = (p.finding for p in incident.problems if p.finding.kind not in _ABOUT_RUNS)
+                self._lost |= {(subject.job, f.table) for f in held if f.severity is Severity.FAILING}
         self._histories = dict(context.state.histories.items())
 
     def due(self) -> Iterator[Due]:
@@ -72,12 +85,16 @@ class Planner:
 
     def _depth(self, job: JobConfig, table: TableConfig, schedule: TableSchedule) -> Depth | None:
         cadence, now = self._context.config.schedule, self._context.now
-        if schedule.rests_until is None or schedule.rests_until <= now:
+        if not lasts(schedule.rests_until, now, max(schedule.took, LEASE)):
             every = cadence.reconciliation
             if self._is_unwell(job, table):
                 every = min(every, cadence.recheck)
-            if is_due(schedule.checked.get(Depth.FULL.name), every, now) or self._has_news(
-                job, table, schedule
+            last, again = schedule.checked.get(Depth.FULL.name), schedule.look_again_at
+            if (
+                is_due(last, every, now)
+                or (last and again and last < again <= now)
+                or schedule.terms not in (None, terms_of(job, table))
+                or self._has_news(job, table, schedule)
             ):
                 return Depth.FULL
             if cadence.recent and is_due(schedule.checked.get(Depth.RECENT.name), cadence.recent, now):
@@ -120,7 +137,7 @@ class Planner:
 
     def _is_unwell(self, job: JobConfig, table: TableConfig) -> bool:
         """In a way that a light check would not see mended."""
-        return any(
+        return (job.name, table.name) in self._lost or any(
             finding.severity.rank > Severity.WARNING.rank and finding.kind is not Kind.FRESHNESS_BROKEN
             for finding in self._problems.get((job.name, table.name), ())
         )

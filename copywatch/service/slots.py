@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime
 
 from copywatch.state.catalogue import State
-from copywatch.state.schedules import LEASE, Slots
+from copywatch.state.schedules import LEASE, Slots, lasts
 
 
 @contextmanager
@@ -15,7 +15,7 @@ def slots(state: State, limits: Mapping[str, int], holder: str, now: datetime) -
 
     def take(connection: str) -> bool:
         def taken(stored: Slots | None) -> Slots | None:
-            live = {name: until for name, until in (stored or Slots()).holders.items() if until > now}
+            live = {name: until for name, until in (stored or Slots()).holders.items() if lasts(until, now)}
             return Slots(live | {holder: now + LEASE}) if len(live) < limits[connection] else stored
 
         # Before the write, which may land though its reply is lost.

@@ -23,6 +23,13 @@ Facts = dict[str, int]
 def tick(service: Service) -> None:
     """A stage that fails stops no other, since alerts must go out even if the queue is down."""
     began = service.clock()
+    last = service.state.heartbeat()
+    times = {"ticked_at": began} | ({"ticked_before": last.ticked_at} if last.ticked_at else {})
+    if last.ticked_at and last.ticked_before and began < min(last.ticked_at, last.ticked_before) - TICK:
+        # Two ticks against one. If the next agrees with this one, it was they that were wrong.
+        service.state.beat(**times)
+        emit("unwell", level=logging.ERROR, problems=["The clock went back, so this tick did nothing."])
+        return
     facts: Facts = {}
     errors: list[Exception] = []
     stages: tuple[Callable[[Service], Facts], ...] = (_poll, _dispatch, _close_departed, _deliver, _prune)
@@ -34,7 +41,7 @@ def tick(service: Service) -> None:
     if errors:
         emit("unwell", level=logging.ERROR, problems=list(dict.fromkeys(map(described, errors))), **facts)
         raise errors[0]
-    service.state.beat(ticked_at=began)
+    service.state.beat(**times)
     waiting, problems = backlog(service)
     report = {"seconds": round((service.clock() - began).total_seconds(), 3), **facts, **waiting}
     if problems:

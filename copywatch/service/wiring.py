@@ -16,6 +16,7 @@ from copywatch.service.queue import Queue, open_queue
 from copywatch.service.telemetry import quieten_sdks
 from copywatch.state import open_store
 from copywatch.state.catalogue import State
+from copywatch.state.renaming import follow_renames
 from copywatch.state.store import Store
 
 Clock = Callable[[], datetime]
@@ -31,7 +32,9 @@ class Service:
 
     @cached_property
     def state(self) -> State:
-        return State(self.store)
+        state = State(self.store)
+        follow_renames(state, self.config.jobs)
+        return state
 
     def context(self) -> Context:
         """As of this moment, for work that reads no table."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import NoReturn
+from typing import Any, NoReturn
 from uuid import uuid4
 
 from checks.findings import Unreadable
@@ -16,6 +16,7 @@ from copywatch.base.errors import StateError
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.service.deadline import TimedPool
 from copywatch.service.outages import ConnectionHealth
+from copywatch.service.planning import terms_of
 from copywatch.service.queue import Order, read_order
 from copywatch.service.slots import slots
 from copywatch.service.telemetry import emit
@@ -23,10 +24,10 @@ from copywatch.service.timed_check import TimedCheck
 from copywatch.service.wiring import Service
 from copywatch.state.schedules import LEASE, TableSchedule, Ticket
 from copywatch.state.tables import table_key
+from copywatch.watch.containment import BAD_RECORD, record_contained
 from copywatch.watch.inputs import prepare
-from copywatch.watch.recording import record
-from copywatch.watch.runner import run_steps
-from copywatch.watch.steps import ROWS, steps_at
+from copywatch.watch.runner import Examination, run_steps
+from copywatch.watch.steps import ROWS, Step, steps_at
 
 # A killed worker's message finds its own lease, and is queued anew, so the host never gives up on it.
 _MOST_DEATHS = 3
@@ -119,9 +120,13 @@ class TicketWorker:
         left = [step for step in steps_at(ticket.depth) if step.name not in ticket.done]
         emit("poisoned", level=logging.ERROR, job=self._job.name, table=self._table.name, cause=cause)
         step = ROWS if ROWS in left else (left or [ROWS])[0]
-        record(
+        record_contained(
             context,
-            run_steps(*prepare(context, self._job, self._table, ticket.depth), [replace(step, run=fail)]),
+            self._job.name,
+            self._table.name,
+            lambda: run_steps(
+                *prepare(context, self._job, self._table, ticket.depth), [replace(step, run=fail)]
+            ),
         )
         # The check stays due. The rest lets a light one through first.
         rest = context.now + context.config.schedule.freshness
@@ -141,14 +146,23 @@ class TicketWorker:
         with closing(TimedPool(connections.configured, service.clock)) as pool:
             connections.spare_the_dead(pool)
             context = replace(service.context(), readers=pool)
-            inputs, memory = prepare(context, self._job, self._table, ticket.depth)
             check = TimedCheck(pool, ticket, connections.alive if schedule.called_outage else frozenset())
-            steps = check.steps(memory)
-            outcome = record(context, run_steps(inputs, memory, steps))
+            steps: list[Step[Any]] = []
+
+            def examine() -> Examination:
+                inputs, memory = prepare(context, self._job, self._table, ticket.depth)
+                steps.extend(check.steps(memory))
+                return run_steps(inputs, memory, steps)
+
+            outcome = record_contained(context, self._job.name, self._table.name, examine)
+        state = service.state.tables.peek(table_key(self._job.name, self._table.name))
+        terms = terms_of(self._job, self._table)
         severed, lost = connections.record(context, outcome, may_retry=not ticket.severed)
         done = (*ticket.done, *outcome.steps_done)
-        whole = all(step.name in done for step in steps)
-        goes_on = severed or (check.paused and not lost)
+        # Trying a bad record again at once would not help.
+        spoilt = any(finding.reason == BAD_RECORD for finding in outcome.findings)
+        whole = spoilt or all(step.name in done for step in steps)
+        goes_on = not spoilt and (severed or (check.paused and not lost))
         emit(
             "check",
             job=self._job.name,
@@ -167,12 +181,14 @@ class TicketWorker:
             ticket = replace(
                 ticket.released(), done=done, worked=ticket.worked + spent, deaths=0, sent_at=now
             )
-            schedule = replace(schedule, touched_at=now)
+            schedule = replace(
+                schedule, touched_at=now, look_again_at=state.rows.look_again_at if state else None
+            )
             if goes_on:
                 return replace(schedule, ticket=replace(ticket, severed=ticket.severed or severed))
             called = check.blamed or bool(lost & connections.alive) or (schedule.called_outage and not whole)
             schedule = replace(schedule, ticket=None, tried_at=ticket.issued_at, called_outage=called)
-            return _completed(schedule, ticket, now) if whole else schedule
+            return _completed(schedule, ticket, now, terms) if whole else schedule
 
         return self._change_own(after)
 
@@ -193,12 +209,16 @@ class TicketWorker:
         return self._service.state.schedules.update(table_key(self._job.name, self._table.name), changed)
 
 
-def _completed(schedule: TableSchedule, ticket: Ticket, now: datetime) -> TableSchedule:
+def _completed(schedule: TableSchedule, ticket: Ticket, now: datetime, terms: str) -> TableSchedule:
     checked = schedule.checked | {depth.name: ticket.issued_at for depth in Depth if depth <= ticket.depth}
-    schedule = replace(schedule, checked=checked)
+    schedule = replace(schedule, checked=checked, terms=schedule.terms or terms)
     if ticket.depth is not Depth.FULL:
         return schedule
     # Resting for as long as it worked, a table that keeps failing is read half of the time at most.
     return replace(
-        schedule, last_success=ticket.last_success, took=ticket.worked, rests_until=now + ticket.worked
+        schedule,
+        terms=terms,
+        last_success=ticket.last_success,
+        took=ticket.worked,
+        rests_until=now + ticket.worked,
     )

@@ -39,6 +39,15 @@ def open_store(config: "Config") -> Store:
     return _open_table(AzureTablesState(type="azure_tables"))
 
 
+def open_overlay(config: "Config") -> Store:
+    """The state as it is, on which nothing that is written lasts."""
+    from copywatch.state.overlay import OverlayStore
+    from copywatch.state.sqlite import SqliteStore
+
+    path = state_file(config)
+    return OverlayStore(SqliteStore(Path(":memory:")) if path and not path.exists() else open_store(config))
+
+
 def _open_table(state: "AzureTablesState") -> Store:
     from copywatch.state.azure_tables import AzureTablesStore
 

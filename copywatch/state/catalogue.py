@@ -18,6 +18,7 @@ from copywatch.state.records import Records
 from copywatch.state.retention import (
     ROSTER_KEPT,
     Expiring,
+    JobNames,
     Owner,
     Pruning,
     Retention,
@@ -53,24 +54,27 @@ class State:
         self.tables = kind("table", TableState, _BY_TABLE)
         self.accepted = kind("accepted", Accepted, _BY_TABLE)
         self.known = kind("known", Known, _BY_TABLE)
-        self.schedules = kind("duty", TableSchedule, _BY_TABLE)
-        self.histories = kind("runs", History, _by("job"))
+        self.schedules = kind("duty", TableSchedule, _BY_TABLE, disposable=True)
+        self.histories = kind("runs", History, _by("job"), lighter=History.lighter)
         self.stops = kind("stop", AcceptedStop, _by("job"))
-        self.slots = kind("slots", Slots, _by("connection"))
-        self.channels = kind("channel", ChannelState, _by("channel"))
-        self.digests = kind("digest", DigestSent, _by("channel"))
-        self.cursors = kind("run_cursor", Cursor, _by("cursor", "run_cursor"))
-        self.settled_runs = kind("run_settled", Settled, _by("cursor", "run_settled"))
+        self.slots = kind("slots", Slots, _by("connection"), disposable=True)
+        self.channels = kind("channel", ChannelState, _by("channel"), disposable=True)
+        self.digests = kind("digest", DigestSent, _by("channel"), disposable=True)
+        self.cursors = kind("run_cursor", Cursor, _by("cursor", "run_cursor"), disposable=True)
+        self.settled_runs = kind("run_settled", Settled, _by("cursor", "run_settled"), disposable=True)
         self.baselines = kind("baseline", Measured, WithOwner(_lane))
         self.incidents = IncidentBook(
             kind("case", IncidentRecord, SelfManaged()),
             kind("resolved", Incident, Expiring(timedelta(days=90), lambda past: past.resolved_at)),
         )
         self.mutes = MuteBook(kind("mute", Mute, Expiring(timedelta(), lambda mute: mute.until)))
-        self.rosters = kind("roster", Roster, Expiring(ROSTER_KEPT, lambda roster: roster.at))
-        self.prunings = kind("pruning", Pruning, SelfManaged())
-        self.probes = kind("probe", str, SelfManaged())
-        self._heartbeats = kind("pulse", Heartbeat, SelfManaged())
+        self.rosters = kind(
+            "roster", Roster, Expiring(ROSTER_KEPT, lambda roster: roster.at), disposable=True
+        )
+        self.prunings = kind("pruning", Pruning, SelfManaged(), disposable=True)
+        self.job_names = kind("job_names", JobNames, SelfManaged(), disposable=True)
+        self.probes = kind("probe", str, SelfManaged(), disposable=True)
+        self._heartbeats = kind("pulse", Heartbeat, SelfManaged(), disposable=True)
 
     def heartbeat(self) -> Heartbeat:
         return self._heartbeats.get("tick") or Heartbeat()
@@ -84,12 +88,12 @@ class State:
         # A store hashes by identity.
         return document and _history(self.store, job, document.etag)  # type: ignore[arg-type]
 
-    def _declare(self, name: str, shape: type[T], retention: Retention) -> Records[T]:
-        records = Records(self.store, name, shape)
+    def _declare(self, name: str, shape: type[T], retention: Retention, **options: Any) -> Records[T]:
+        records = Records(self.store, name, shape, **options)
         self.kinds[records] = retention
         return records
 
 
 @lru_cache(maxsize=4)
 def _history(store: Store, job: str, etag: str) -> History | None:
-    return State(store).histories.get(job)
+    return State(store).histories.peek(job)

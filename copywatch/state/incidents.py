@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
-from checks.incidents import Incident, Observation, Subject, acknowledged, advance
+from checks.incidents import Incident, Observation, Subject, acknowledged, advance, rewound
 from checks.wording import suggestion
 from copywatch.base.errors import UsageError
 from copywatch.state.cases import (
@@ -27,7 +27,7 @@ class IncidentBook:
         self.history = history
 
     def current(self, subject: Subject) -> Incident | None:
-        case = self.cases.get(subject.key)
+        case = self.cases.peek(subject.key)
         return case.incident if case else None
 
     def open(self) -> list[Incident]:
@@ -55,10 +55,16 @@ class IncidentBook:
         advice = suggestion(wanted[:100], known) or "This config's state holds none."
         raise UsageError(f"There is no incident '{typed[:100]}'. {advice}")
 
-    def observe(self, seen: Observation, now: datetime, audience_of: AudienceOf) -> None:
-        case = self._change(
-            seen.subject.key, lambda c: after(c, advance(c.incident, seen, now), audience_of, now)
-        )
+    def observe(
+        self, seen: Observation, now: datetime, audience_of: AudienceOf, present: datetime | None = None
+    ) -> None:
+        """`present` is the real time, which a long pass's `now` lags."""
+
+        def observed(case: IncidentRecord) -> IncidentRecord:
+            incident = case.incident and rewound(case.incident, now, present or max(now, datetime.now(UTC)))
+            return after(case, advance(incident, seen, now), audience_of, now)
+
+        case = self._change(seen.subject.key, observed)
         if case.unfiled:
             self._file(seen.subject.key, case.unfiled)
 

@@ -49,3 +49,13 @@ class Pruning:
     at: datetime
     # A digest of each departed owner's records, and since when they have not changed.
     unchanged: dict[str, datetime] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class JobNames:
+    """The name under which each item's records are filed, and a renaming that is under way."""
+
+    by_item: dict[str, str] = field(default_factory=dict)
+    moves: dict[str, str] = field(default_factory=dict)  # From the old name to the new.
+    plan: str = ""
+    lifted: bool = False  # Every record has left its old name.

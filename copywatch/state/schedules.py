@@ -7,6 +7,12 @@ from copywatch.base.depth import Depth
 
 # host.json's functionTimeout. By then the host has ended whoever took a lease.
 LEASE = timedelta(minutes=30)
+_CLOCK_SKEW = timedelta(minutes=5)
+
+
+def lasts(until: datetime | None, now: datetime, longest: timedelta = LEASE) -> bool:
+    """An end that lies further off than it can was set by a wrong clock, and holds nothing."""
+    return until is not None and now < until <= now + longest + _CLOCK_SKEW
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Ticket:
     severed: bool = False  # A connection answered, and then broke.
 
     def is_held(self, now: datetime) -> bool:
-        return self.held_until is not None and now < self.held_until
+        return lasts(self.held_until, now)
 
     def released(self) -> "Ticket":
         return replace(self, holder=None, held_until=None)
@@ -44,11 +50,14 @@ class TableSchedule:
     took: timedelta = timedelta()  # The last full check.
     rests_until: datetime | None = None  # No rows are compared before this.
     called_outage: bool = False  # Its last check opened a connection's incident.
+    look_again_at: datetime | None = None  # From the table's state, which the planner does not read.
+    terms: str | None = None  # A digest of the config under which it was last checked in full.
 
 
 @dataclass(frozen=True)
 class Heartbeat:
     ticked_at: datetime | None = None
+    ticked_before: datetime | None = None  # The tick before that one.
     polled_at: datetime | None = None
     checked_at: datetime | None = None  # By `copywatch check`, which must put off none of the timer's polls.
 

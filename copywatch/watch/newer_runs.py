@@ -43,7 +43,7 @@ def run_since(context: Context, job: JobConfig, table: str, known: RunContext | 
             runs = _in_file(name, source, context)
         else:
             runs = _ask(name, source, replace(context, now=now), (job,))
-        for run in (*runs.get((job.name, table), ()), *runs.get((job.name, None), ())):
+        for run in runs.get((job.name, table), []) + runs.get((job.name, None), []):
             if run.started_at <= now and (known is None or run.started_at > known.latest.last_seen):
                 return run
     return None

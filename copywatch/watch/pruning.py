@@ -29,9 +29,10 @@ def prune_if_due(context: Context) -> int:
     if last and abs(context.now - last.at) < _EVERY:
         return 0
     removed, unchanged = 0, dict[str, datetime]()
-    if last:  # A new store has nothing to prune.
+    # Time counts as past once two prunings agree, so that one wrong clock removes nothing.
+    if last:
         removed, unchanged = _prune_departed(context, last)
-        removed += _prune_expired(context.state, context.now)
+        removed += _prune_expired(context.state, min(context.now, last.at))
     records.put("state", Pruning(context.now, unchanged))
     return removed
 
@@ -62,9 +63,10 @@ def _prune_departed(context: Context, last: Pruning) -> tuple[int, dict[str, dat
     for owner in documents.keys() | incidents.keys():
         sightings = [problem.last_seen for incident in incidents[owner] for problem in incident.problems]
         digest = sha256(repr((owner, documents[owner], sightings)).encode()).hexdigest()[:16]
-        since = last.unchanged.get(digest, max(context.now, last.at))
+        latest = max(context.now, last.at)
+        since = min(last.unchanged.get(digest, latest), latest)
         may_live = owner[0] == "cursor" or (owner[0] == "lane" and ("job", owner[1]) in known)
-        if context.now - since < (_UNUSED if may_live else _LEFT):
+        if min(context.now, last.at) - since < (_UNUSED if may_live else _LEFT):
             unchanged[digest] = since
         else:
             _remove(context, documents[owner], incidents[owner])

@@ -15,12 +15,14 @@ from checks.jobs import JobSpec
 from checks.performance.judgement import judge_silence
 from checks.performance.timeouts import STILL_RUNNING
 from checks.runs import Run, RunContext
+from copywatch.base.errors import BadRecord
 from copywatch.base.result import Checked, Result
 from copywatch.config.jobs import JobConfig
 from copywatch.context import Context
 from copywatch.runs.intake import runs_by_job
 from copywatch.runs.polling import Poll, named_sources, poll_sources
 from copywatch.state.runs import baseline_key
+from copywatch.watch.containment import failure_of, tell
 
 Reports = Sequence[tuple[str, Sequence[Run]]]  # One job's runs, by the source that gave them.
 _POLL_DELAY = timedelta(minutes=10)  # A poll waits for a tick, and takes a while.
@@ -42,16 +44,23 @@ def check_runs(context: Context, jobs: Sequence[JobConfig]) -> Result:
     findings = [finding for poll in polls for finding in _record_source(context, poll)]
     all_read = not findings
     sorted_runs = [(poll.source, runs_by_job(poll.runs, context.config.jobs)) for poll in polls]
-    checked = []
+    checked, failed = [], set[str]()
     for job in jobs:
         reports = [(source, runs.get(job.name, [])) for source, runs in sorted_runs]
-        said = _check_job(context, job, reports, all_read=all_read)
+        try:
+            said = _check_job(context, job, reports, all_read=all_read)
+        except BadRecord as fault:
+            failed.add(job.name)
+            said = _Said([failure_of(fault, job.name)])
+            tell(context, Subject(Scope.TABLE, job.name), said.findings)
         findings += said.findings
         checked.append(Checked(job.name, None, tuple(dict.fromkeys(said.remarks))))
     incidents = context.state.incidents.open()
     _expire_skips(context, jobs, incidents)
     _close_overruns(context, jobs, incidents)
-    if len(jobs) == len(context.config.jobs):  # Or the other jobs' runs would be left behind the cursor.
+    _close_failures(context, {job.name for job in jobs} - failed, incidents)
+    # Or the other jobs' runs would be left behind the cursor.
+    if len(jobs) == len(context.config.jobs) and not failed:
         for poll in polls:
             poll.commit()
     return Result(context.now, tuple(findings), checked=tuple(checked))
@@ -84,7 +93,10 @@ def link_runs(context: Context, job: JobConfig, reports: Reports) -> None:
         history = _merged(stored, reports, context.now)
         return _trimmed(history, _record_job(context, spec, history, polled=False))
 
-    _update_history(context, job, linked)
+    try:
+        _update_history(context, job, linked)
+    except BadRecord as fault:
+        tell(context, Subject(Scope.TABLE, job.name), [failure_of(fault, job.name)])
 
 
 def _update_history(
@@ -149,7 +161,9 @@ def _record_job(
     context: Context, job: JobSpec, history: History, *, polled: bool, publish: bool = False
 ) -> JobNews:
     incident = context.state.incidents.current(Subject(Scope.JOB, job.name))
-    news = judge_job(history, job, incident, context.now, polled=polled, publish=publish)
+    news = judge_job(
+        history, job, incident, context.now, polled=polled, publish=publish, reached=context.surely_reached
+    )
     for seen in news.observations:
         context.observe(seen)
     return news
@@ -198,6 +212,13 @@ def _record_silence(context: Context, job: JobSpec, history: History, news: JobN
     return verdict
 
 
+def _close_failures(context: Context, jobs: set[str], incidents: Sequence[Incident]) -> None:
+    for incident in incidents:
+        subject, failures = incident.subject, held(incident, Kind.CHECK_FAILED)
+        if failures and subject.job in jobs and subject.table is None:
+            context.observe(Observation(subject, Verdict(), mends=failures))
+
+
 def _close_overruns(context: Context, jobs: Sequence[JobConfig], incidents: Sequence[Incident]) -> None:
     names = {job.name for job in jobs}
     for incident in incidents:
@@ -216,6 +237,6 @@ def _expire_skips(context: Context, jobs: Sequence[JobConfig], incidents: Sequen
     }
     for incident in incidents:
         job, table = incident.subject.job, incident.subject.table
-        expired = expiry(incident, Kind.ROWS_SKIPPED, context.now)
+        expired = expiry(incident, Kind.ROWS_SKIPPED, context.surely_reached)
         if expired and job in comparable and table not in comparable[job]:
             context.observe(expired)

@@ -11,7 +11,7 @@ def load(tmp_path):
     def run(content):
         path = tmp_path / "copywatch.yaml"
         path.write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
-        return load_config(path)
+        return load_config(path, all_set=True)
 
     return run
 

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 from datetime import timedelta
 from unittest.mock import patch
 
@@ -187,3 +188,23 @@ def test_an_idle_tick_makes_as_many_store_calls_whatever_the_history_and_tables(
     few = calls(1, 20)
     assert few == calls(20, 400)
     assert few.total() < 30
+
+
+def test_a_change_of_a_tables_config_brings_on_a_full_check(site, depths):
+    site.run(10)
+    site.tables[0]["where"] = "id >= 0"
+    site.configure()
+    site.run(10)
+    assert depths() == ["full", "full"]
+
+
+def test_a_deadline_brings_on_one_full_check(site, depths):
+    site.run()
+    due = site.now + 17 * MINUTE
+    site.service.state.tables.update(
+        "('crm', 't0')", lambda state: replace(state, rows=replace(state.rows, look_again_at=due))
+    )
+    site.run(20)
+    assert depths() == ["full", "light"]
+    site.run(15)
+    assert depths() == ["full"]

@@ -24,7 +24,7 @@ def test_a_source_that_fails_or_was_last_asked_long_ago_has_not_answered(site):
     assert not known(site).answered
     site.tick()
     assert known(site).answered
-    (site.folder / "runs.jsonl").write_text("{")
+    (site.folder / "runs.jsonl").write_text("no run\n")
     site.tick()
     assert not known(site).answered
     with pytest.raises(Unreadable):

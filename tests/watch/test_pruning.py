@@ -49,7 +49,7 @@ def test_what_left_the_config_goes_after_two_weeks(site):
     site.configure(jobs=[{"name": "other"}], runs=[], alerts=[site.settings["alerts"][0] | {"name": "new"}])
     days(site, 12, every=4)
     assert (site.incidents, "table" in kinds(site)) == ([], True)
-    days(site, 8, every=4)
+    days(site, 12, every=4)
     assert kinds(site) == {"channel", "pruning", "pulse", "resolved", "roster"}
     assert [[reason for reason, *_ in card] for card in site.cards()] == [["removed"] * 3]
 
@@ -83,7 +83,7 @@ def test_another_config_on_the_same_store_keeps_what_it_uses(site):
 def test_a_cursor_goes_once_nothing_moves_it(site):
     cursors = Records(site.store, "run_cursor", Cursor)
     cursors.put("old", Cursor(site.now, ()))
-    for _ in range(4):
+    for _ in range(5):
         cursors.put("live", Cursor(site.now, ()))
         days(site, 60, every=60)
     assert [key for key, _ in cursors.items()] == ["live"]
@@ -112,7 +112,7 @@ def test_the_command_prunes_too(watch):
     watched.fill(numbered(9), without(numbered(9), 3))
     watched.check()
     watched.job["name"] = "renamed"
-    for hours in (24, 24 * 16):
+    for hours in (24, 24 * 16, 24 * 17):
         watched.check(hours=hours)
     with open_context(load_config(watched.path)) as context:
         assert [incident.subject.job for incident in context.state.incidents.open()] == ["renamed"]
