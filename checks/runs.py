@@ -86,6 +86,7 @@ class RunContext:
     only_run: bool  # No earlier run is known, so the latest may be the first load.
     visible: bool  # The latest run ended longer ago than the destination lags.
     last_success: datetime | None  # When the latest successful run that is visible began.
+    last_writer: Run | None = None  # The latest successful run that wrote rows.
     skips: tuple[tuple[datetime, int], ...] = ()  # When each run that skipped rows began, and how many.
     overlapped: bool = False  # An earlier run is still going, or may not show yet.
     overtaken_at: datetime | None = None  # When a run was last known to write after a later one began.

@@ -45,7 +45,8 @@ def find_last_write(spec: TableSpec, destination: Table, before: LastWrite, now:
         return LastWrite(min(logged, now))
     field = _audit_field(spec, destination) or _watermark_field(spec, destination)
     name = field.column.name if field else None
-    if before.column != name or before.watched_since is None or before.watched_since > now:
+    began = before.watched_since
+    if before.column != name or began is None or max(began, before.at or began) > now:
         before = LastWrite(watched_since=now, column=name)
     zone = spec.destination_timezone if spec.audit_column else spec.source_timezone
     split = as_stored(now + CLOCK_SKEW, field.column, zone) if field and field.form is Form.INSTANT else None
@@ -53,9 +54,14 @@ def find_last_write(spec: TableSpec, destination: Table, before: LastWrite, now:
     if field and spec.audit_column:
         at = _audited(field.column, zone, reading, before, now)
     else:
-        # Emptying a table moves its count, but writes no row.
-        at = now if before.reading and again != before.reading and reading.rows else before.at
+        at = now if before.reading and _moved(spec, before.reading, again) else before.at
     return replace(before, at=at and min(at, now), reading=reading)
+
+
+def _moved(spec: TableSpec, before: Reading, now: Reading) -> bool:
+    """Emptying a table moves its count, and so does the purge that `window` tells of, but writes no row."""
+    purged = spec.window and now.rows < before.rows and now.highest == before.highest
+    return now != before and bool(now.rows) and not purged
 
 
 def copied_watermark(spec: TableSpec, destination: Table) -> Column | None:

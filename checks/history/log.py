@@ -134,6 +134,9 @@ class History:
         successes = (run.started_at for run in visible if run.status is RunStatus.SUCCEEDED)
         return RunContext(
             latest=runs[-1],
+            last_writer=next(
+                (r for r in runs[::-1] if r.status is RunStatus.SUCCEEDED and r.rows_written), None
+            ),
             only_run=len(known) == 1,
             visible=runs[-1] in visible[-1:],
             last_success=max(successes, default=None),

@@ -93,7 +93,7 @@ class FreshnessConfig(Model):
     within: Duration
     """The destination must have had a row inserted or updated this recently."""
     when: Annotated[Literal["always", "changed"], BeforeValidator(lowered)] = "always"
-    """`changed`: only when source changes have been waiting that long too."""
+    """`changed`: only when a source change has been waiting that long."""
     calendar: CalendarConfig | None = None
 
     @model_validator(mode="before")

@@ -61,7 +61,7 @@ def prepare(context: Context, job: JobConfig, table: TableConfig, depth: Depth) 
         state.tables.get(key) or TableState(), state.known.get(key) or Known(), accepted or Accepted()
     )
     runs, newer_run = None, None
-    if config.runs and depth > Depth.LIGHT:
+    if config.runs and (depth > Depth.LIGHT or table.freshness):
         from copywatch.watch.newer_runs import run_since
         from copywatch.watch.runs import run_context
 

@@ -74,7 +74,11 @@ def _freshness(inputs: Inputs, memory: FreshnessMemory) -> Outcome[FreshnessMemo
     if inputs.spec.freshness is None:
         return Outcome(Verdict(covers=frozenset({Kind.FRESHNESS_BROKEN})), memory)
     source = inputs.sides.source if inputs.sides.has_source else None
-    return Outcome(*judge_freshness(inputs.spec, inputs.sides.destination(), source, memory, inputs.now))
+    run = inputs.runs.last_writer if inputs.runs else None
+    own = (
+        run if run and (run.table or len(inputs.job.tables) == 1) else None
+    )  # A job's total may be another's.
+    return Outcome(*judge_freshness(inputs.spec, inputs.sides.destination(), source, memory, inputs.now, own))
 
 
 def _rows(inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:

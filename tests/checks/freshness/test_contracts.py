@@ -5,7 +5,7 @@ import pytest
 
 from checks.findings import Kind, Unreadable
 from checks.freshness.contract import FreshnessMemory, judge_freshness
-from checks.jobs import Calendar, Freshness, TableSpec
+from checks.jobs import Calendar, Freshness, TableSpec, Window
 from tests.support.copies import opener, stored
 
 FRIDAY = datetime(2026, 3, 6, 8)
@@ -121,7 +121,8 @@ def test_a_calendar_pauses_the_clock_but_mends_nothing(copy):
     copy.write("dst", at(0))
     assert copy.checks(5, 11, 30) == ["failing"] * 3
     copy.write("dst", at(31))
-    assert copy.checks(32, 60, 76, 76.25) == ["ok", "ok", "ok", "failing"]
+    assert (copy.check(32), copy.memory.met_until) == ("ok", at(76).replace(tzinfo=UTC))
+    assert copy.checks(60, 76, 76.25) == ["ok", "ok", "failing"]
 
 
 class TestWhenChanged:
@@ -148,8 +149,50 @@ class TestWhenChanged:
         assert copy.check(0) == "ok"
 
     def test_a_source_just_copied_from_is_left_alone(self, copy):
-        copy.write("dst", at(0))
-        assert (copy.check(0.5), copy.source_reads) == ("ok", 0)
+        copy.write("src dst", at(0))
+        assert (copy.checks(0.25, 0.5), copy.source_reads) == (["ok", "ok"], 1)
+        assert copy.memory.met_until == at(4.25).replace(tzinfo=UTC)
+
+    @pytest.mark.parametrize("key", [("id",), ()], ids=["key", "no key"])
+    @pytest.mark.parametrize("stamped", [1, 2, -1], ids=["an old row", "the last row", "a new row"])
+    def test_another_writer_hides_no_waiting_row_and_makes_none(self, copy, key, stamped):
+        copy.set(key=key)
+        columns, rows = {"id": "int", "w": "timestamp(6)"}, {1: at(-60), 2: at(-50)}
+        said = []
+        for hour in (-1, 0, 2, 5, 7):
+            copy.engine.write("src", columns, (rows | ({3: at(1)} if hour > 1 else {})).items())
+            copy.engine.write("dst", columns, (rows | ({stamped: at(hour)} if hour >= 0 else {})).items())
+            said.append(copy.check(hour))
+        assert said == ["ok", "ok", "ok", "ok", "failing"]
+        assert copy.memory.met_until is None
+
+    @pytest.mark.parametrize("late", [0, 9], ids=["stamped on arrival", "arriving late"])
+    def test_a_busy_table_that_is_always_one_change_behind_is_fresh(self, copy, late):
+        copy.set(audit_column=None)
+        copy.write("src dst", at(-1 - late))
+        for hour in range(7):
+            assert copy.check(hour) == "ok"
+            copy.write("dst", at(hour - 0.5 - late))
+            copy.write("src", at(hour + 0.5 - late))
+
+    def test_without_a_watermark_another_writer_hides_no_shortfall(self, copy):
+        copy.set(watermark=None)
+        copy.write("src", *[at(-50)] * 3)
+        for hour, expected in [(0, "ok"), (3, "ok"), (5, "failing")]:
+            copy.write("dst", at(hour))
+            assert copy.check(hour) == expected
+
+    def test_rows_outside_the_window_do_not_wait(self, copy):
+        copy.set(window=Window("w", last=240 * HOUR))
+        copy.write("src", at(-500))
+        copy.write("dst")
+        assert copy.checks(0, 9) == ["ok", "ok"]
+
+    def test_a_clock_that_was_once_ahead_puts_nothing_off(self, copy):
+        copy.write("src dst", at(-50))
+        copy.check(200)
+        copy.write("src", at(-50), at(-5))
+        assert copy.check(0) == "failing"
 
     def test_a_digit_that_the_destination_drops_is_no_change(self, copy):
         copy.write("dst", "2026-03-01 08:00:00.123", kind="timestamp(3)")
@@ -173,9 +216,12 @@ class TestWhenChanged:
         copy.write("src dst", 1, kind="int")
         assert copy.checks(0, 9) == ["ok", "ok"]
         copy.write("src", 1, 2, 3, kind="int")
-        assert copy.checks(10, 14, 14.25) == ["not known", "not known", "failing"]
+        assert copy.checks(10, 14, 14.25) == ["ok", "ok", "failing"]
         copy.write("dst", 1, 2, kind="int")
-        assert copy.checks(15, 19, 19.25) == ["ok", "ok", "failing"]
+        assert copy.check(15) == "failing"
+        copy.write("src", 1, 2, 3, 4, kind="int")
+        copy.write("dst", 1, 2, 3, kind="int")
+        assert copy.checks(16, 20, 20.25) == ["ok", "ok", "failing"]
 
     def test_the_day_that_a_date_watermark_holds_back_is_not_waiting(self, copy):
         copy.write("dst", "2026-03-01", kind="date")

@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support.watched import Watched, numbered
+
 COLUMNS = {"id": "int", "w": "timestamptz"}
 
 
@@ -60,3 +62,14 @@ def test_a_count_gap_sends_a_card_on_opening_on_failing_and_on_recovery(watch):
     assert watch.check(24) == (1, ["count_gap"], 2)
     watch.lake.append("t", COLUMNS, rows[:2])
     assert watch.check(48) == (0, [], 3)
+
+
+def test_a_run_that_reloads_the_same_rows_is_a_write_and_an_empty_run_hides_none(engines, cli, tmp_path):
+    copy = Watched(tmp_path, cli, engines("duckdb"), engines("duckdb"))
+    copy.table |= {"write": "overwrite", "freshness": "26h"}
+    copy.fill(numbered(3), numbered(3))
+    copy.check()
+    copy.ran(23, rows_written=3)
+    copy.ran(30, rows_written=0)
+    assert "freshness_broken" not in copy.check(hours=48).counts
+    assert "freshness_broken" in copy.check(hours=50).counts
