@@ -1,7 +1,7 @@
 """One type model for every engine."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
@@ -73,6 +73,7 @@ class Column:
     name: str
     type: ColumnType
     nullable: bool = True
+    ignores_case: bool = field(default=False, compare=False)  # By its type or its collation.
 
 
 def find_name(name: str, names: Iterable[str]) -> str | None:

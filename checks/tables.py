@@ -25,6 +25,7 @@ class Form(Enum):
     TEXT = auto()  # str
     GUID = auto()  # str, in lower case
     BINARY = auto()  # str, as lower-case hex
+    PRESENCE = auto()  # str, the same for every value but NULL
 
     @property
     def is_integer(self) -> bool:
@@ -42,6 +43,10 @@ class Field:
     zone: str | None = None  # Read an instant as the wall clock of this zone.
     trimmed: bool = False  # Drop trailing spaces.
     single: bool = False  # Round a float to 32 bits first.
+    folded: bool = False  # Read text in lower case.
+    lenient: bool = (
+        False  # Text that spells no time or flag reads as a number that none has, and is no error.
+    )
 
 
 @dataclass(frozen=True)
@@ -195,6 +200,9 @@ class Table(Protocol):
 
     def lookup(self, view: View, buckets: Buckets, keys: Collection[Key]) -> list[Row]:
         """The rows with exactly these keys, as of now."""
+
+    def changing_columns(self) -> Collection[str]:
+        """Those that are computed from the clock or from chance at each read."""
 
     def untouched(self) -> bool:
         """True where the engine can cheaply prove that nothing was written since the table was opened."""

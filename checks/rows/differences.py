@@ -1,16 +1,13 @@
 """How one key's rows differ between the two sides. This decides; a digest only says where to look."""
 
-import json
 from collections.abc import Sequence
-from decimal import Decimal, InvalidOperation
 from hashlib import blake2b
 from typing import NamedTuple
 
-from checks.columns import Family
 from checks.findings import Key, Kind, Unreadable
-from checks.pairing import Pair
 from checks.rows.comparison import Comparison
-from checks.tables import KEY, WATERMARK, Field, Form, Row, Value, Versions
+from checks.rows.equality import equal
+from checks.tables import KEY, WATERMARK, Row, Versions
 
 # A fingerprint's first letter tells its kind.
 LETTERS = {
@@ -63,10 +60,10 @@ def differences(
     if not source:
         return [*found, Difference(Kind.ROWS_EXTRA, key, copied=copy[WATERMARK])]
     row, first = source[0], KEY + len(key)
-    if comparison.watermark and not _equal(comparison.watermark, row[WATERMARK], copy[WATERMARK]):
+    if comparison.watermark and not equal(comparison.watermark, row[WATERMARK], copy[WATERMARK]):
         return [*found, Difference(Kind.ROWS_STALE, key, row[WATERMARK], copy[WATERMARK])]
     paired = zip(comparison.values, row[first:], copy[first:], strict=True)
-    if altered := tuple(pair.name for pair, left, right in paired if not _equal(pair, left, right)):
+    if altered := tuple(pair.name for pair, left, right in paired if not equal(pair, left, right)):
         found.append(
             Difference(Kind.VALUES_ALTERED, key, row[WATERMARK], copy[WATERMARK], 1, altered, row[first:])
         )
@@ -83,33 +80,3 @@ def surplus(versions: Versions, copies: Sequence[Row]) -> int:
     if versions is Versions.BY_WATERMARK:
         return len(copies) - len({row[WATERMARK] for row in copies})
     return len(copies) - 1 if versions is Versions.ALL_SURPLUS else 0
-
-
-def _equal(pair: Pair, left: Value, right: Value) -> bool:
-    if left == right or left is None or right is None:
-        return left == right
-    if isinstance(left, int) and isinstance(right, int):
-        return abs(left - right) < pair.tolerance
-    try:
-        if pair.form is Form.NUMBER:
-            a, b = _number(pair.source, str(left)), _number(pair.destination, str(right))
-            return a == b or (a.is_nan() and b.is_nan())
-        if any(
-            side.column.type.name.lower() in ("json", "jsonb") for side in (pair.source, pair.destination)
-        ):
-            return _content(str(left)) == _content(str(right))
-    except (ValueError, InvalidOperation, RecursionError):
-        pass  # Text that is no number or no JSON equals only itself.
-    return False
-
-
-def _content(text: str) -> object:
-    def number(digits: str) -> tuple[Decimal]:
-        return (Decimal(digits),)  # Bare, 1 would equal true.
-
-    return json.loads(text, parse_int=number, parse_float=number)
-
-
-def _number(field: Field, text: str) -> Decimal:
-    """Some engines print a float with more digits than it holds."""
-    return Decimal(repr(float(text)) if field.column.type.family is Family.FLOAT else text)

@@ -9,6 +9,7 @@ from checks.rows.calibration import calibrated, changes_precision, has_times
 from checks.rows.comparison import Comparison
 from checks.rows.counter import DifferenceCounter, Group, Listener
 from checks.rows.differences import LETTERS, Difference, differences
+from checks.rows.letter_case import matched_in_any_case
 from checks.rows.proof import REMEMBERED, Basis, Ledger, Proof
 from checks.rows.search import Search, Waiting
 from checks.rows.survey import EMPTY, Survey, finer_buckets, first_buckets, take_survey, total
@@ -200,6 +201,7 @@ def _read_again(comparison: Comparison, keys: Collection[Key], counter: Differen
     buckets = Buckets(native=comparison.native)
     copies = comparison.destination.lookup(buckets, keys)
     source = comparison.source.lookup(buckets, keys)
+    source, copies = matched_in_any_case(comparison, source, copies)
     for key in keys:
         counter.add(differences(comparison, key, source.get(key, []), copies.get(key, [])))
 

@@ -3,18 +3,28 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from checks.columns import Family, find_name
+from checks.columns import Column, Family, find_name
 from checks.findings import Unreadable
-from checks.pairing import counterpart, is_ignored, pair
-from checks.rows.comparison import Comparison
+from checks.pairing import Pair, counterpart, is_ignored, pair
+from checks.rows.comparison import Comparison, Side
 from checks.rows.proof import REMEMBERED
-from checks.tables import Versions
+from checks.tables import Between, Buckets, Condition, Field, Form, Row, Versions, View
 from checks.wording import inflected, suggestion
 
 _NEARLY_EVERY = 0.9
 _FEWEST_ROWS = 5  # That show a column to differ throughout.
+_SAMPLE = 200
+_CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
+_USUAL = {
+    Form.INSTANT: rf"\d{{4}}-\d\d-\d\d([ T]{_CLOCK}( ?(Z|UTC|[+-]\d\d(:?\d\d)?))?)?",
+    Form.TIME: _CLOCK,
+    Form.NUMBER: r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?",
+    Form.GUID: r"[0-9a-f]{1,8}(-[0-9a-f]*){0,4}",  # A cut one too.
+    Form.INTEGER: r"true|false|yes|no|[tfyn01]",
+}
 
 
 def with_values(comparison: Comparison) -> tuple[Comparison, tuple[str, ...]]:
@@ -25,22 +35,81 @@ def with_values(comparison: Comparison) -> tuple[Comparison, tuple[str, ...]]:
     spec, source, destination = comparison.spec, comparison.source_table, comparison.destination_table
     taken = {part.name for part in (*comparison.key, comparison.watermark) if part}
     taken |= ignored
-    values, left_out = [], []
-    for column in source.columns:
-        copied = counterpart(spec, column.name, destination.columns)
-        if (
-            copied is None
-            or column.name in taken
-            or (spec.columns and not find_name(column.name, spec.columns))
-        ):
-            continue
-        same_spelling = (source.traits, column.type) == (destination.traits, copied.type)
-        if Family.OTHER in (column.type.family, copied.type.family) and not same_spelling:
-            left_out.append(column.name)
-        else:
-            values.append(pair(column, copied))
-    remarks = (f"Not compared, as each side spells the type its own way: {', '.join(left_out)}.",)
-    return replace(comparison, values=tuple(values)), remarks if left_out else ()
+    copies = {
+        column: copied
+        for column in source.columns
+        if column.name not in taken
+        and (not spec.columns or find_name(column.name, spec.columns))
+        and (copied := counterpart(spec, column.name, destination.columns))
+    }
+    changing = source.changing_columns() if copies else ()
+    pairs = [_paired(comparison, *both) for both in copies.items() if both[0].name not in changing]
+    odd = _oddly_spelt(comparison, pairs)
+    values = tuple(_by_presence(each) if each in odd else each for each in pairs)
+    remarks = {
+        "Not compared, as the source computes them anew at each read": [
+            c for c in copies if c.name in changing
+        ],
+        "Not compared, except for NULL, as each side spells the type its own way": [
+            each.source.column for each in values if each.form is Form.PRESENCE
+        ],
+    }
+    told = (f"{why}: {', '.join(c.name for c in columns)}." for why, columns in remarks.items() if columns)
+    return replace(comparison, values=values), tuple(told)
+
+
+def _paired(comparison: Comparison, column: Column, copied: Column) -> Pair:
+    both, families = pair(column, copied), {column.type.family, copied.type.family}
+    if Family.ROWVERSION in families and families <= {Family.ROWVERSION, Family.BINARY}:
+        return pair(column, copied, Form.BINARY)
+    if both.form is Form.TEXT and families != {Family.TEXT}:
+        same_engine = comparison.source_table.traits == comparison.destination_table.traits
+        return both if same_engine and column.type == copied.type else _by_presence(both)
+    if both.form.is_integer and Family.TEXT in families:
+        sides = (both.source, both.destination)
+        return Pair(*(replace(side, lenient=side.column.type.family is Family.TEXT) for side in sides))
+    return both
+
+
+def _by_presence(both: Pair) -> Pair:
+    return pair(both.source.column, both.destination.column, Form.PRESENCE)
+
+
+def _oddly_spelt(comparison: Comparison, pairs: Sequence[Pair]) -> set[Pair]:
+    """Those that one side holds as text, mostly in a format of its own, such as 31/12/2026 or $1.50."""
+    odd = set()
+    for name in ("source", "destination"):
+        fields = {each: getattr(each, name) for each in pairs if each.form in _USUAL}
+        texts = {
+            each: Field(f.column, Form.TEXT)
+            for each, f in fields.items()
+            if f.column.type.family is Family.TEXT
+        }
+        side = getattr(comparison, name)
+        for each, sample in zip(texts, _samples(side, list(texts.values())), strict=True):
+            # Text without a digit is no format of a number or time, but damage.
+            spelt = [
+                text for text in sample if re.search(r"\w" if each.form is Form.INTEGER else r"\d", text)
+            ]
+            usual = sum(bool(re.fullmatch(_USUAL[each.form], text.strip(), re.IGNORECASE)) for text in spelt)
+            if 2 * usual < len(spelt):
+                odd.add(each)
+    return odd
+
+
+def _samples(side: Side, fields: Sequence[Field]) -> Iterator[list[str]]:
+    """Some values of each. A column that is NULL in the first rows takes a query of its own."""
+
+    def read(values: Sequence[Field], *where: Condition) -> list[Row]:
+        view = View(side.view.key, values=tuple(values), where=where)
+        return [row[-len(values) :] for row in side.table.rows(view, Buckets(), limit=_SAMPLE)]
+
+    first = read(fields) if fields else []
+    for place, field in enumerate(fields):
+        sample = [row[place] for row in first if row[place] is not None]
+        if len(sample) < _FEWEST_ROWS and len(first) == _SAMPLE:
+            sample = [text for (text,) in read([field], Between(field))]
+        yield sample
 
 
 def altered_finding_words(

@@ -38,6 +38,7 @@ _STORED_AS = {
 }
 
 # A column's T-SQL type is its comment. One that was added in DuckDB's own SQL gets the nearest.
+# So is a view's T-SQL. A column with a default stands for a computed one.
 _CATALOGUE = r"""
 CREATE SCHEMA dbo;
 CREATE MACRO type_name(x) AS x;
@@ -54,11 +55,16 @@ CREATE VIEW sys.objects AS
   UNION ALL SELECT view_name, view_oid, schema_name, 'V' FROM duckdb_views() WHERE schema_name <> 'sys';
 CREATE VIEW sys.columns AS SELECT table_oid AS object_id, column_index AS column_id, column_name AS name,
   split_part(kind, '(', 1) AS system_type_id, NULL AS user_type_id, is_nullable,
+  column_default IS NOT NULL AS is_computed,
   coalesce(sizes[1] * if(kind LIKE 'n%char%', 2, 1), -1) AS max_length,
   sizes[1] AS precision, sizes[-1] AS scale,
   (SELECT collation_name FROM sys.databases) AS collation_name
   FROM (SELECT *, coalesce(comment, tsql_type(data_type)) AS kind,
         regexp_extract_all(split_part(kind, '(', 2), '\d+')::INT[] AS sizes FROM duckdb_columns());
+CREATE VIEW sys.computed_columns AS SELECT table_oid AS object_id, column_name AS name, 0 AS is_persisted,
+  column_default AS definition FROM duckdb_columns() WHERE column_default IS NOT NULL;
+CREATE VIEW sys.sql_modules AS SELECT view_oid AS object_id, coalesce(comment, sql) AS definition
+  FROM duckdb_views();
 CREATE VIEW sys.indexes AS SELECT table_oid AS object_id, constraint_index AS index_id, 1 AS is_unique,
   constraint_type = 'PRIMARY KEY' AS is_primary_key, false AS is_disabled, 0 AS has_filter,
   constraint_column_indexes AS places

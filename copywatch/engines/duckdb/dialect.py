@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Sequence
 
-from checks.columns import FIRST_TICK, LAST_TICK, Family
+from checks.columns import FIRST_TICK, LAST_TICK, ColumnType, Family
 from checks.findings import Key
 from checks.tables import Field, Form, Value
 from copywatch.engines.sql.postgres_like import PostgresLikeDialect
@@ -20,6 +20,9 @@ class DuckDbDialect(PostgresLikeDialect):
 
     def number_in(self, text: str) -> str:
         return f"TRY_CAST({text} AS DECIMAL(38, 9))"
+
+    def spells_time(self, text: str, form: Form) -> str:
+        return f"TRY(CAST({text} AS {'TIME' if form is Form.TIME else 'TIMESTAMPTZ'})) IS NOT NULL"
 
     def xor(self, left: str, right: str) -> str:
         return f"xor({left}, {right})"
@@ -47,14 +50,13 @@ class DuckDbDialect(PostgresLikeDialect):
             case Form.TIME:
                 return f"(epoch_us(DATE '1970-01-01' + CAST({sql} AS TIME)) * 10)"
             case Form.MILLIONTHS:
-                wide = "DOUBLE" if field.column.type.family is Family.FLOAT else "DECIMAL(38, 18)"
-                return f"CAST(round(CAST({sql} AS {wide}) * 1000000) AS BIGINT)"
+                return self.millionths(field.column.type, sql)
             case Form.FLOAT:
-                double = f"CAST({f'CAST({sql} AS REAL)' if field.single else sql} AS DOUBLE)"
+                double = self.double(field, sql)
                 bits = f"CAST(CAST({double} AS BIT) AS BIGINT)"
                 return f"CASE WHEN isnan({double}) THEN -1 WHEN {double} = 0 THEN 0 ELSE {bits} END"
             case Form.NUMBER:
-                return self._number(field.column.type.family, sql)
+                return self._number(field.column.type, sql)
             case Form.GUID:
                 return f"lower(rtrim({text}))"
             case Form.BINARY:
@@ -65,9 +67,9 @@ class DuckDbDialect(PostgresLikeDialect):
         # One JSON literal parses far faster than a long list of literals.
         return f"unnest(from_json({self.string(json.dumps(values))}, '[\"{kind}\"]'))"
 
-    def _number(self, family: Family, sql: str) -> str:
+    def _number(self, kind: ColumnType, sql: str) -> str:
         trimmed = self.shortest_number(f"rtrim({self.as_text(sql)}, ' ')")
-        return f"CASE WHEN {sql} = 0 THEN '0' ELSE {trimmed} END" if family is Family.FLOAT else trimmed
+        return self.float_text(kind, sql, trimmed) if kind.family is Family.FLOAT else trimmed
 
     def _integer(self, family: Family, sql: str) -> str:
         if family is Family.BINARY:

@@ -2,12 +2,20 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from checks.columns import Family, from_ticks
+from checks.columns import ColumnType, Family, from_ticks
 from checks.findings import Key
 from checks.tables import Buckets, Field, Form, Value
 from copywatch.engines.postgres.hashing import NativeHash
 from copywatch.engines.sql.dialect import GUID, NUMBER, is_stored_time
 from copywatch.engines.sql.postgres_like import PostgresLikeDialect
+
+# Before version 16 nothing tries a cast, so these say which text it will take.
+_CLOCK = r"(([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?|24:00:00)"
+_DAY = (
+    r"(?!0000)(\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+    r"|(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)"
+)
+_INSTANT = rf"(-?infinity|{_DAY}([ T]{_CLOCK}( ?(Z|UTC|[+-](0\d|1[0-5])(:?[0-5]\d)?))?)?)"
 
 
 class PostgresDialect(PostgresLikeDialect):
@@ -29,6 +37,9 @@ class PostgresDialect(PostgresLikeDialect):
 
     def number_in(self, text: str) -> str:
         return f"(CASE WHEN {text} ~ '^ *[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+) *$' THEN {text}::numeric END)"
+
+    def spells_time(self, text: str, form: Form) -> str:
+        return f"""{text} COLLATE "C" ~ '^ *{_CLOCK if form is Form.TIME else _INSTANT} *$'"""
 
     def xor(self, left: str, right: str) -> str:
         return f"({left} # {right})"
@@ -58,13 +69,13 @@ class PostgresDialect(PostgresLikeDialect):
             case Form.TIME:
                 return f"(extract(epoch FROM {sql}::time) * 10000000)::bigint"
             case Form.MILLIONTHS:
-                return f"({sql}::{'float8' if family is Family.FLOAT else 'numeric'} * 1000000)::bigint"
+                return self.millionths(field.column.type, sql)
             case Form.FLOAT:
-                double = f"({sql}{'::real' if field.single else ''}::float8 + 0)"
+                double = f"({self.double(field, sql)} + 0)"
                 bits = f"('x' || encode(float8send({double}), 'hex'))::bit(64)::bigint"
                 return f"CASE WHEN {double} = 'NaN' THEN -1 ELSE {bits} END"
             case Form.NUMBER:
-                return self._number(family, sql)
+                return self._number(field.column.type, sql)
             case Form.GUID if family is not Family.GUID:
                 return f"lower(rtrim({sql}::text))"
             case Form.BINARY:
@@ -105,12 +116,13 @@ class PostgresDialect(PostgresLikeDialect):
             (self.value(field), "bigint", str) if form.is_integer else (self.value(field), "text", _element)
         )
 
-    def _number(self, family: Family, sql: str) -> str:
+    def _number(self, kind: ColumnType, sql: str) -> str:
+        family = kind.family
         if family is Family.DECIMAL:
             return f"trim_scale({sql}::numeric)::text"
         if family is Family.TEXT:
             return self.shortest_number(f"rtrim({sql}::text)")
-        return f"CASE WHEN {sql} = 0 THEN '0' ELSE {sql}::text END"
+        return self.float_text(kind, sql, f"{sql}::text") if family is Family.FLOAT else f"{sql}::text"
 
     def _integer(self, family: Family, sql: str) -> str:
         if family is Family.BINARY:

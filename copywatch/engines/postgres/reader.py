@@ -20,6 +20,7 @@ from copywatch.engines.postgres.traits import TRAITS
 from copywatch.engines.sql.queries import Queries
 from copywatch.engines.sql.table import SqlTable, choose_table, no_such_table
 from copywatch.engines.sql.user_sql import derived_table, enclosed
+from copywatch.engines.sql.volatility import changing_columns
 
 _DIALECT = PostgresDialect()
 
@@ -49,7 +50,8 @@ SELECT n.nspname, c.relname, current_schemas(false)::text[], c.relkind IN ('r', 
   pg_current_snapshot()::text,
   (SELECT json_agg(json_build_array(a.attname, CASE t.typtype
        WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod) WHEN 'e' THEN 'enum'
-       ELSE format_type(a.atttypid, a.atttypmod) END, NOT a.attnotnull) ORDER BY a.attnum)
+       ELSE format_type(a.atttypid, a.atttypmod) END, NOT a.attnotnull,
+       a.attcollation IN (SELECT oid FROM pg_collation WHERE NOT collisdeterministic)) ORDER BY a.attnum)
    FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
    WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
   (SELECT json_agg(json_build_array(i.indisprimary, (
@@ -64,6 +66,10 @@ SELECT n.nspname, c.relname, current_schemas(false)::text[], c.relkind IN ('r', 
    WHERE s.schemaname = n.nspname AND s.tablename = c.relname AND c.reltuples >= 100000
      AND a.atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype))
 {_RELATIONS} AND c.relname IN (%(table)s::text::name, lower(%(table)s::text)::name)
+"""
+
+_VIEW = """
+SELECT pg_get_viewdef(oid) FROM pg_class WHERE relkind = 'v' AND oid = to_regclass({})
 """
 
 
@@ -87,10 +93,12 @@ class PostgresReader:
             relation = derived_table(ref.query, "postgres")
             with self._guarded():
                 described = self._db.execute(f"SELECT * FROM {relation} LIMIT 0".encode()).description or ()
-            columns = [Column(c.name, TRAITS.parse_type(c.type_display)) for c in described]
-            return self._table(relation, where, columns)
+            columns = [_column(c.name, c.type_display) for c in described]
+            table = self._table(relation, where, columns)
+            table.changing_columns = lambda: changing_columns(ref.query, columns, "postgres", self._view)
+            return table
         name, (_, stored_here, has_children, snapshot, attributes, indexes, estimates) = self._find(ref)
-        columns = [Column(column, TRAITS.parse_type(kind), null) for column, kind, null in attributes or ()]
+        columns = [_column(*attribute) for attribute in attributes or ()]
         # Only a large table has estimates, or is worth seeking in. A child may lack its parent's index.
         indexed = [key[0] for _, key in indexes or () if estimates and not has_children]
         table = self._table(".".join(map(_DIALECT.quote, name)), where, columns, indexed)
@@ -99,6 +107,10 @@ class PostgresReader:
         table.primary_key = next((tuple(key) for primary, key in indexes or () if primary), ())
         if stored_here:
             table.untouched = lambda: self.fetch("SELECT pg_current_snapshot()::text") == [(snapshot,)]
+        else:
+            table.changing_columns = lambda: changing_columns(
+                self._view(*name), columns, "postgres", self._view
+            )
         return table
 
     def fetch(self, sql: str) -> list[Row]:
@@ -124,6 +136,14 @@ class PostgresReader:
         if name not in (found := self._described(name[1])):
             raise no_such_table(ref, iter(()))
         return name, found[name]
+
+    def _view(self, schema: str, name: str) -> str | None:
+        # A name in the user's query may or may not have been quoted.
+        written = ".".join(map(_DIALECT.quote, filter(None, (schema, name))))
+        for spelling in dict.fromkeys((written, written.lower())):
+            for (definition,) in self.fetch(_VIEW.format(_DIALECT.string(spelling))):
+                return str(definition)
+        return None
 
     def _described(self, table: str) -> dict[tuple[str, str], Row]:
         with self._guarded():
@@ -155,6 +175,10 @@ class PostgresReader:
             if isinstance(error, psycopg.DataError):
                 raise failures.bad_value(type(error).__name__) from None
             raise failures.rejected(message) from None
+
+
+def _column(name: str, kind: str, nullable: bool = True, loosely_collated: bool = False) -> Column:
+    return Column(name, TRAITS.parse_type(kind), nullable, loosely_collated or kind == "citext")
 
 
 def _parsed(name: str, dsn: str) -> dict[str, Any]:

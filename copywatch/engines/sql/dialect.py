@@ -11,6 +11,8 @@ from checks.findings import Key
 from checks.tables import Buckets, Field, Form
 
 TRUE_WORDS = "('true', 't', '1', 'y', 'yes')"
+_FALSE_WORDS = "('false', 'f', '0', 'n', 'no')"
+_NO_TIME = 2 * FIRST_TICK
 GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
@@ -111,13 +113,48 @@ class Dialect(ABC):
 
     def value(self, field: Field, sql: str | None = None) -> str:
         """The field in its form. `sql` stands in for the column, where that has an alias."""
-        spelt = self.spell(field, sql or self.quote(field.column.name))
+        sql = sql or self.quote(field.column.name)
+        if field.form is Form.PRESENCE:
+            return f"CASE WHEN {sql} IS NOT NULL THEN 'v' END"
+        spelt = self._leniently(field, sql) if field.lenient else self.spell(field, sql)
+        if field.folded:
+            return f"LOWER({spelt})"
         if field.unit == 1:
             return spelt
         # Counted from the year 1, because division rounds toward zero and times before 1970 are negative.
         shifted = f"({spelt} + {self.integer(-FIRST_TICK + (field.unit // 2 if field.rounds else 0))})"
         steps = self.divide(shifted, field.unit)
         return f"({steps} * {self.integer(field.unit)} - {self.integer(-FIRST_TICK)})"
+
+    def _leniently(self, field: Field, sql: str) -> str:
+        text = self.as_text(sql)
+        if field.form is Form.INTEGER:
+            known = f"WHEN {self.is_true(sql)} THEN 1 WHEN LOWER(RTRIM({text})) IN {_FALSE_WORDS} THEN 0"
+        else:
+            known = f"WHEN {self.spells_time(text, field.form)} THEN {self.spell(field, text)}"
+        return f"CASE {known} WHEN {sql} IS NOT NULL THEN {self.integer(_NO_TIME)} END"
+
+    @abstractmethod
+    def spells_time(self, text: str, form: Form) -> str:
+        """True where `spell` can read the text as an instant, or as a time of day."""
+
+    def millionths(self, kind: ColumnType, sql: str) -> str:
+        if kind.family is Family.FLOAT:
+            # Engines round a float's half in different directions.
+            return f"CAST(FLOOR(CAST({sql} AS DOUBLE PRECISION) * 1000000 + 0.5) AS BIGINT)"
+        return f"CAST(ROUND(CAST({sql} AS DECIMAL(38, 18)) * 1000000, 0) AS BIGINT)"
+
+    def double(self, field: Field, sql: str) -> str:
+        double = f"CAST({sql} AS DOUBLE PRECISION)"
+        if not field.single or field.column.type.bits == 32:
+            return double
+        single = f"CAST(CAST({sql} AS REAL) AS DOUBLE PRECISION)"
+        return f"CASE WHEN ABS({sql}) BETWEEN 1.2e-38 AND 3.4028235e38 THEN {single} ELSE {double} END"
+
+    def float_text(self, kind: ColumnType, sql: str, shortest: str) -> str:
+        """A whole double is spelt as an integer is, where engines would turn to an exponent."""
+        whole = f"{sql} = 0" if kind.bits == 32 else f"ABS({sql}) < 9.2e18 AND {sql} = FLOOR({sql})"
+        return f"CASE WHEN {whole} THEN {self.as_text(f'CAST({sql} AS BIGINT)')} ELSE {shortest} END"
 
     def compare(self, field: Field, operator: str, bound: int) -> str:
         """`>` or `<=` on the field's whole value, written so that an index on the column can serve it."""

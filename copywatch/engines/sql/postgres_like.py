@@ -26,6 +26,9 @@ class PostgresLikeDialect(Dialect):
         return f"{select} LIMIT {rows}"
 
     def concat(self, texts: Sequence[str]) -> str:
+        # Each || nests one deeper, and parsers have a limit.
+        if len(texts) > 40:
+            texts = [self.concat(texts[start : start + 40]) for start in range(0, len(texts), 40)]
         return f"({' || chr(31) || '.join(texts)})"
 
     def tagged(self, text: str) -> str:

@@ -41,6 +41,7 @@ class SqlTable:
     unique_keys: Sequence[tuple[str, ...]] = ()
     hash_family: str | None = None
     estimates: dict[str, int] = field(default_factory=dict)  # Integer columns' highest values, by statistics.
+    changing_columns: Callable[[], Collection[str]] = tuple
     untouched: Callable[[], bool] = lambda: False
     last_write: Callable[[], datetime | None] = lambda: None
     statements: int = field(default=1, init=False)  # Opening took one.

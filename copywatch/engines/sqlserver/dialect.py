@@ -84,6 +84,11 @@ class SqlServerDialect(Dialect):
     def cut(self, number: str, places: int) -> str:
         return f"ROUND({number}, {places}, 1)"
 
+    def spells_time(self, text: str, form: Form) -> str:
+        # A blank would be read as midnight, in 1900.
+        kind = "TIME" if form is Form.TIME else "DATETIMEOFFSET"
+        return f"{text} <> '' AND TRY_CAST({text} AS {kind}) IS NOT NULL"
+
     def xor(self, left: str, right: str) -> str:
         return f"({left} ^ {right})"
 
@@ -141,10 +146,9 @@ class SqlServerDialect(Dialect):
             case Form.TIME:
                 return f"(DATEDIFF_BIG(nanosecond, CAST('00:00:00' AS TIME), CAST({sql} AS TIME)) / 100)"
             case Form.MILLIONTHS:
-                wide = "DOUBLE PRECISION" if kind.family is Family.FLOAT else "DECIMAL(38, 18)"
-                return f"CAST(ROUND(CAST({sql} AS {wide}) * 1000000, 0) AS BIGINT)"
+                return self.millionths(kind, sql)
             case Form.FLOAT:
-                double = f"CAST({f'CAST({sql} AS REAL)' if field.single else sql} AS DOUBLE PRECISION)"
+                double = self.double(field, sql)
                 return f"CASE WHEN {double} = 0 THEN 0 ELSE CAST(CAST({double} AS BINARY(8)) AS BIGINT) END"
             case Form.NUMBER:
                 return self._number(kind, sql)
@@ -165,7 +169,7 @@ class SqlServerDialect(Dialect):
         if kind.family is Family.FLOAT:
             # CAST keeps six digits. R keeps as many as it takes to read the number back.
             shortest = self.as_text(f"FORMAT({sql}, 'R', 'en-US')")
-            return f"CASE WHEN {sql} = 0 THEN '0' ELSE LOWER({shortest}) END"
+            return self.float_text(kind, sql, f"LOWER({shortest})")
         if kind.family is Family.TEXT:
             return self.shortest_number(f"RTRIM(CAST({sql} AS VARCHAR(MAX)))")
         return _without_trailing_zeros(self.as_text(sql)) if kind.scale else self.as_text(sql)

@@ -9,9 +9,11 @@ from checks.findings import Unreadable
 from checks.tables import Row
 from copywatch.config.connections import SqlServerConnection
 from copywatch.config.jobs import TableRef
+from copywatch.engines.failures import NoSuchTable
 from copywatch.engines.sql.queries import Queries
 from copywatch.engines.sql.table import Session, SqlTable, choose_table
 from copywatch.engines.sql.user_sql import enclosed
+from copywatch.engines.sql.volatility import changing_columns
 from copywatch.engines.sqlserver.dialect import SqlServerDialect
 from copywatch.engines.sqlserver.session import sign_in
 from copywatch.engines.sqlserver.traits import TRAITS
@@ -32,9 +34,11 @@ WHERE o.type IN ('U', 'V', 'SN', 'ET')
 """
 _COLUMNS = """
 SELECT name, COALESCE(TYPE_NAME(system_type_id), TYPE_NAME(user_type_id)), max_length, [precision], scale,
-  collation_name, is_nullable
+  collation_name, is_nullable, is_computed
 FROM sys.columns WHERE object_id = {} ORDER BY column_id
 """
+_COMPUTED = "SELECT name, definition FROM sys.computed_columns WHERE object_id = {} AND is_persisted = 0"
+_VIEW = "SELECT definition FROM sys.sql_modules WHERE object_id = {}"
 _KEYS = """
 SELECT i.index_id, i.is_primary_key, i.is_disabled, c.name
 FROM sys.indexes AS i
@@ -65,21 +69,26 @@ class SqlServerReader:
         if ref.query:
             common, relation = tsql_derived_table(ref.query)
             columns = self._described(f"{common}SELECT * FROM {relation}")
-            return _table(_Prefixed(self._session, common), relation, where, columns)
+            table = _table(_Prefixed(self._session, common), relation, where, columns)
+            table.changing_columns = lambda: changing_columns(ref.query, columns, "tsql", self._view)
+            return table
         name = self._find(ref)
         object_id, kind = self._objects[name]
         relation = ".".join(map(_DIALECT.quote, name))
         if kind != "U":
             # The catalogue has no columns for a synonym, and for a view those of the day it was made.
             columns = self._described(f"SELECT * FROM {relation}")
-            return replace(_table(self._session, relation, where, columns), name=name)
+            table = replace(_table(self._session, relation, where, columns), name=name)
+            table.changing_columns = lambda: changing_columns(self._view(*name), columns, "tsql", self._view)
+            return table
+        listed = self._session.fetch(_COLUMNS.format(object_id))
         columns = [
             _column(column, _sized(type_name, *sizes), collation, nullable)
-            for column, type_name, *sizes, collation, nullable in self._session.fetch(
-                _COLUMNS.format(object_id)
-            )
+            for column, type_name, *sizes, collation, nullable, _ in listed
         ]
         table = replace(_table(self._session, relation, where, columns), name=name)
+        if any(is_computed for *_, is_computed in listed):
+            table.changing_columns = lambda: self._changing(object_id, columns)
         indexes = groupby(self._session.fetch(_KEYS.format(object_id)), lambda row: row[:3])
         keys = [(primary, off, tuple(row[3] for row in rows)) for (_, primary, off), rows in indexes]
         table.primary_key = next((key for primary, _, key in keys if primary), ())
@@ -101,6 +110,21 @@ class SqlServerReader:
         except Unreadable:
             self._objects = {row[:2]: row[2:] for row in self._session.fetch(_OBJECTS)}
             return choose_table(ref, self._objects, schemas)
+
+    def _view(self, schema: str, name: str) -> str | None:
+        """None too where the login lacks VIEW DEFINITION."""
+        try:
+            listed = self._find(TableRef(schema=schema or None, table=name))
+        except (NoSuchTable, ValueError):  # A query's own WITH, or a function.
+            return None
+        object_id, kind = self._objects[listed]
+        found = self._session.fetch(_VIEW.format(object_id)) if kind == "V" else []
+        return found[0][0] if found else None
+
+    def _changing(self, object_id: int, columns: list[Column]) -> list[str]:
+        formulas = {row[0]: row[1] for row in self._session.fetch(_COMPUTED.format(object_id))}
+        select = "SELECT " + ", ".join(formulas.get(column.name) or "NULL" for column in columns)
+        return changing_columns(select, columns, "tsql", self._view)
 
     def _described(self, select: str) -> list[Column]:
         # An argument of EXEC must be one literal, so a line continuation is undone by doubling it.
@@ -133,7 +157,7 @@ def _column(name: str, spelling: str, collation: str | None, nullable: bool) -> 
     kind = TRAITS.parse_type(spelling)
     if "_UTF8" in (collation or "").upper():
         kind = replace(kind, code_page=False)
-    return Column(name, kind, bool(nullable))
+    return Column(name, kind, bool(nullable), ignores_case="CI" in (collation or "").upper().split("_"))
 
 
 def _sized(name: str, size_in_bytes: int, precision: int, scale: int) -> str:

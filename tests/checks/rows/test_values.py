@@ -30,7 +30,7 @@ DIFFERENT = [
     ("text", "x" * 8_001, "text", "x" * 8_000),
     ("decimal(38,20)", Decimal("0.12345678901234567891"), "decimal(38,18)", Decimal("0.123456789012345679")),
     ("decimal(5,2)", Decimal("-1.50"), "decimal(5,2)", Decimal("1.50")),
-    ("double", 0.1, "real", 0.1),
+    ("double", 0.123456789, "real", 0.123456789),
     ("double", 1.0, "double", 1.0000000000000002),
     ("timestamp", at(1.000001), "timestamp", at(1)),
 ]
