@@ -43,15 +43,26 @@ def calibrated(comparison: Comparison) -> Comparison:
     matched: Matched = [(rows[0], newest(sample[key])) for key, rows in found.items()]
     if len(first) == _SAMPLE and _current(comparison, matched) < _ENOUGH:
         matched = _from_the_source(comparison) or matched
-    first_value = KEY + len(comparison.key)
-    return replace(
-        comparison,
-        watermark=comparison.watermark and _fitted(comparison, comparison.watermark, matched, WATERMARK),
-        values=tuple(
-            _fitted(comparison, value, matched, place)
-            for place, value in enumerate(comparison.values, first_value)
-        ),
-    )
+    pairs = dict(enumerate(comparison.values, KEY + len(comparison.key)))
+    pairs |= {WATERMARK: comparison.watermark} if comparison.watermark else {}
+    fitted = {place: _fitted(comparison, pair, matched, place) for place, pair in pairs.items()}
+    watermark = fitted.get(WATERMARK)
+    shown = [pair for place, pair in fitted.items() if len(_times(matched, place)) >= _ENOUGH]
+    values = (pair if pair in shown else _like(pair, shown) for at, pair in fitted.items() if at != WATERMARK)
+    return replace(comparison, watermark=watermark, values=tuple(values))
+
+
+def _like(pair: Pair, others: Sequence[Pair]) -> Pair:
+    """A column that is mostly NULL shows no habit, so it takes that of another with the same two types."""
+
+    def types(each: Pair) -> tuple[object, ...]:
+        return each.form, each.source.column.type, each.destination.column.type
+
+    for other in others:
+        if pair.form in (Form.INSTANT, Form.TIME) and types(other) == types(pair):
+            sides = ((pair.source, other.source), (pair.destination, other.destination))
+            return Pair(*(replace(own, unit=to.unit, rounds=to.rounds, zone=to.zone) for own, to in sides))
+    return pair
 
 
 def _pairs(comparison: Comparison) -> list[Pair]:

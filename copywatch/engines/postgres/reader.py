@@ -69,7 +69,9 @@ SELECT n.nspname, c.relname, current_schemas(false)::text[], c.relkind IN ('r', 
 """
 
 _VIEW = """
-SELECT pg_get_viewdef(oid) FROM pg_class WHERE relkind = 'v' AND oid = to_regclass({})
+SELECT pg_get_viewdef(c.oid) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind = 'v' AND c.relname IN ({name}, lower({name}))
+  AND (n.nspname IN ({schema}, lower({schema})) OR {schema} = '' AND pg_table_is_visible(c.oid))
 """
 
 
@@ -138,12 +140,8 @@ class PostgresReader:
         return name, found[name]
 
     def _view(self, schema: str, name: str) -> str | None:
-        # A name in the user's query may or may not have been quoted.
-        written = ".".join(map(_DIALECT.quote, filter(None, (schema, name))))
-        for spelling in dict.fromkeys((written, written.lower())):
-            for (definition,) in self.fetch(_VIEW.format(_DIALECT.string(spelling))):
-                return str(definition)
-        return None
+        found = self.fetch(_VIEW.format(schema=_DIALECT.string(schema), name=_DIALECT.string(name)))
+        return found[0][0] if found else None
 
     def _described(self, table: str) -> dict[tuple[str, str], Row]:
         with self._guarded():

@@ -85,3 +85,14 @@ def test_so_is_a_computed_column(watch):
 def test_the_clock_and_chance_are_found_however_they_are_written(dialect, sql):
     columns = [Column(name, ColumnType(Family.TEXT, "text")) for name in "ab"]
     assert changing_columns(sql, columns, dialect, lambda *_: None) == ["b"]
+
+
+@pytest.mark.slow
+def test_a_query_over_a_function_is_compared(watch):
+    copy = watch("postgres", "duckdb")
+    copy.table |= {"source": {"query": "SELECT id, age(now()), 1 AS n FROM generate_series(1, 2) id"}}
+    copy.table["watermark"] = None
+    copy.fill([], [(1, "old", 1), (2, "old", 2)], copied_as={"id": "int", "age": "text", "n": "int"})
+    checked = copy.check("--values")
+    assert "anew at each read: age." in checked.remarks
+    assert "check_failed" not in checked.counts

@@ -199,3 +199,15 @@ def test_case_counts_where_one_side_minds_it(watch):
         [("ABC", at(1))], [("abc", at(1))], COLUMNS | {"id": "text COLLATE NOCASE"}, COLUMNS | {"id": "text"}
     )
     assert copy.check()["rows_missing"]["keys"] == [["ABC"]]
+
+
+def test_a_time_that_is_mostly_null_is_converted_as_the_others_are(watch):
+    copy = watch()
+    copy.config["connections"]["from"]["timezone"] = "Asia/Kolkata"
+    rows, copies = (
+        [(key, at(key - shift), at(-shift) if key == 7 else None) for key in range(20)]
+        for shift in (0, 19_800)
+    )
+    kinds = (COLUMNS | {"changed": kind, "closed": kind} for kind in ("timestamp", "timestamptz"))
+    copy.fill(rows, copies, *kinds)
+    assert copy.check("--values").counts == {}
