@@ -106,7 +106,7 @@ def test_a_quiet_day_has_a_digest_which_check_never_sends(watch, webhook):
     copy.check(hours=9)
     assert webhook.posts == []
 
-    for hours in (9, 60):
+    for hours in (9, 24 * 31 + 12):
         copy.command("digest", hours=hours)
     quiet, neglected = (card_as_text(post, 200) for post in webhook.posts)
     for part in (
@@ -118,7 +118,7 @@ def test_a_quiet_day_has_a_digest_which_check_never_sends(watch, webhook):
     ):
         assert part in quiet
     assert "987654" not in quiet
-    for part in ("not everything was checked", "0 of 1 table", "1 not known", "Not checked for over 2 d"):
+    for part in ("not everything was checked", "0 of 1 table", "1 not known", "Not checked for over 31 d"):
         assert part in neglected
 
 

@@ -8,6 +8,7 @@ from checks.findings import Finding, Kind, Severity, Verdict
 from checks.incidents import Observation, Scope, Subject, advance
 from checks.rows.causes import Cause
 from copywatch.base.result import Checked, Delivery, Result
+from copywatch.base.standing import Standing, TableStanding
 from copywatch.reports.json import as_json
 from tests.docs.pages import blocks, rows, spans, text
 
@@ -32,7 +33,8 @@ def test_the_json_example_has_the_fields_of_a_real_result():
     now = datetime(2026, 3, 2, tzinfo=UTC)
     finding = Finding(kind=Kind.ROWS_MISSING, severity=Severity.FAILING, job="j", summary="Lost.")
     incident = advance(None, Observation(Subject(Scope.TABLE, "j"), Verdict((finding,))), now).incident
-    result = Result(now, (finding,), (incident,), (Checked("j", "t"),), (Delivery("teams", 1, 0),))
+    look = Checked("j", "t", standing=TableStanding(standing=Standing.LOST, now=now))
+    result = Result(now, (finding,), (incident,), (look,), (Delivery("teams", 1, 0),))
     (example,) = blocks("docs/commands.md", "json")
     assert fields(json.loads(example.text)) == fields(json.loads(as_json(result)))
 

@@ -91,7 +91,10 @@ def test_explain_tells_a_proof_by_waiting(watch):
     copy = watch()
     copy.fill(numbered(9), numbered(6))
     copy.check()
-    assert "By waiting" in copy.command("explain", incident_of(copy, hours=50), hours=50).stdout
+    assert (
+        "Overdue. The difference was first seen"
+        in copy.command("explain", incident_of(copy, hours=50), hours=50).stdout
+    )
 
 
 def test_a_resolved_incident_is_explained_and_needs_no_repair(lossy):

@@ -26,6 +26,7 @@ from copywatch.status.liveness import refuse_the_past
 from copywatch.status.standing import with_standings
 from tests.page.estates import HOUR, NOW, job, proved, watching
 from tests.support.alerts import JOB, clean, finding, opened, seen, warning
+from tests.support.watched import COLUMNS, numbered, without
 
 DAY = 24 * HOUR
 KEY = table_key("crm_to_lake", "dim_customer")
@@ -183,3 +184,16 @@ def test_an_alert_that_could_not_be_sent_is_an_error(error, status):
 
 def test_a_long_span_is_in_years():
     assert duration(timedelta(days=7570, hours=20)) == "20 years"
+
+
+@pytest.mark.slow
+def test_a_dry_run_shows_the_standing_and_a_refused_card_exits_3(watch, webhook):
+    copy = watch()
+    copy.config["alerts"] = [{"type": "teams", "url": webhook.url}]
+    copy.fill(numbered(9), without(numbered(9), 3))
+    assert copy.check("--dry-run").result["checked"][0]["standing"] == "lost"
+    copy.check()
+    copy.destination.write("dst", COLUMNS, numbered(9))
+    webhook.replies.append(404)
+    mended = copy.check(hours=1)
+    assert (mended.status, mended.result["checked"][0]["standing"], mended.exit_code) == ("ok", "whole", 3)
