@@ -134,11 +134,14 @@ class Verdict:
 class Unreadable(Exception):
     """A read failed, or its answer cannot be trusted. Becomes `check_failed`, so it holds no secret."""
 
-    def __init__(self, cause: str, advice: str = "", *, connection: str | None = None) -> None:
+    def __init__(
+        self, cause: str, advice: str = "", *, connection: str | None = None, detail: str = ""
+    ) -> None:
         super().__init__(cause)
         self.cause = cause
         self.advice = advice
         self.connection = connection  # Set where nothing behind this connection can be read.
+        self.detail = detail  # The engine's own message. It can quote a row, so it is for no channel or log.
 
     def finding(self, job: str | None = None, table: str | None = None) -> Finding:
         what = (
@@ -153,4 +156,5 @@ class Unreadable(Exception):
             summary=f"{what}.",
             cause=self.cause,
             advice=self.advice,
+            evidence={"detail": self.detail} if self.detail else {},
         )

@@ -1,4 +1,8 @@
-"""What a run's error says: without the row values that it quotes, and with what to look at."""
+"""What a run's error says, and what to look at.
+
+No rule finds every value in free text. So a cause holds only the error's code and words from a fixed list,
+and the text, without the values that can be found, is evidence.
+"""
 
 import re
 from functools import lru_cache
@@ -50,6 +54,13 @@ _DIAGNOSES = tuple(
         ),
     )
 )
+_KNOWN_WORDS = re.compile(
+    r"\b(?:40[138]|429|50[234]|firewall|login failed|credentials?|unauthori[sz]ed|forbidden|permission|expired"
+    r"|gateway|offline|timeout|timed out|throttl(?:ed|ing)|too many requests|unavailable|deadlock|capacity"
+    r"|conversion|overflow|truncated|duplicate key|constraint|invalid column|not found|out of memory)\b"
+)
+_CODE = re.compile(r"[\w.-]{1,100}")
+_CODE_IN_TEXT = re.compile(r"\bErrorCode=([A-Za-z]{1,100})\b")
 _UNKNOWN_ADVICE = "Open the run in Fabric's Monitor hub and read its details."
 
 
@@ -60,13 +71,22 @@ def without_values(error: str) -> str:
     return " ".join(text.split())
 
 
+def code_of(code: str | None, error: str | None) -> str | None:
+    if code and _CODE.fullmatch(code):
+        return code
+    return found[1] if (found := _CODE_IN_TEXT.search(error or "")) else None
+
+
 @lru_cache(maxsize=256)
 def diagnose(code: str | None, error: str | None) -> tuple[str | None, str, str]:
     """The reason as one word, the cause and the advice."""
     said = ": ".join(part for part in (code, error) if part).rstrip(". ")
     if not said:
         return None, "No error text was reported.", _UNKNOWN_ADVICE
+    named, words = code_of(code, error), ", ".join(dict.fromkeys(_KNOWN_WORDS.findall(said.lower())))
+    facts = [f"The error's code is {named}."] if named else []
+    facts += [f"Its text mentions: {words}."] if words else []
     for reason, pattern, cause, advice in _DIAGNOSES:
         if pattern.search(said.lower()):
-            return reason, f"{cause} The error: {said}.", advice
-    return None, f"The error: {said}.", _UNKNOWN_ADVICE
+            return reason, " ".join([cause, *facts]), advice
+    return None, " ".join(facts) or "The error is of no known kind.", _UNKNOWN_ADVICE

@@ -148,4 +148,5 @@ def _finding(
         cause=cause,
         advice=advice,
         reason=reason,
+        evidence={"detail": blame.error} if blame.error else {},
     )

@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Protocol
 
 from copywatch.azure.calls import seconds_to_wait
+from copywatch.base.deadlines import NoAnswer, within
 
 _CONNECT_SECONDS = 5
 _LOGGERS = ("connection", "connectionpool", "poolmanager", "response", "util.retry")
@@ -22,12 +23,22 @@ class Refusal:
     retry_after: timedelta = timedelta()
 
 
+_TOO_SLOW = Refusal("The webhook did not answer in time.")
+
+
 class Sender(Protocol):
     def __call__(self, url: str, body: bytes, /) -> Refusal | None:
         """Try once. None means accepted."""
 
 
 def post(url: str, body: bytes, answer_seconds: float = 15) -> Refusal | None:
+    try:
+        return within(answer_seconds, lambda: _post(url, body, answer_seconds))
+    except NoAnswer:
+        return _TOO_SLOW
+
+
+def _post(url: str, body: bytes, answer_seconds: float) -> Refusal | None:
     import requests
 
     for name in _LOGGERS:
@@ -45,7 +56,7 @@ def post(url: str, body: bytes, answer_seconds: float = 15) -> Refusal | None:
         ) as reply:
             return _refusal(reply.status_code, reply.headers.get("Retry-After"))
     except requests.Timeout:
-        return Refusal("The webhook did not answer in time.")
+        return _TOO_SLOW
     except requests.exceptions.SSLError:
         return Refusal("The TLS connection to the webhook failed. Check its certificate, and any proxy's.")
     except (OSError, ValueError) as error:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from checks.findings import Unreadable
 from copywatch.azure import credentials
+from copywatch.base.deadlines import NoAnswer, within
 from copywatch.base.redaction import redact
 
 _ATTEMPTS = 4
@@ -14,6 +15,7 @@ _LONGEST_WAIT = 90  # Seconds for one call in all. Past that, the next poll is t
 _BUSY = (429, 500, 502, 503, 504)
 # A token may be handed out in its last five minutes, and `az login` takes a second for each.
 _TOKEN_SECONDS = 120
+_SIGN_IN_SECONDS = 60
 
 T = TypeVar("T")
 
@@ -36,7 +38,7 @@ def access_token(scope: str, *, renew: bool = False) -> str:
     token, until = _tokens.get(scope, ("", 0.0))
     if renew or time.monotonic() >= until:
         try:
-            token = credentials.credential().get_token(scope).token
+            token = within(_SIGN_IN_SECONDS, lambda: credentials.credential().get_token(scope).token)
         except Exception as error:  # Each credential in the chain has its own errors.
             raise Unreadable(
                 f"No Entra token could be had: {redact(error)}",
@@ -60,8 +62,11 @@ def bearer(token: str) -> Callable[[Any], Any]:
     return authorize
 
 
-def with_token(scope: str, call: Callable[[str], T]) -> T:
-    """Wait as long as a busy service asks, within bounds, and answer one 401 with a new token."""
+def with_token(scope: str, call: Callable[[str], T], seconds: float) -> T:
+    """Wait as long as a busy service asks, within bounds, and answer one 401 with a new token.
+
+    Each attempt has `seconds` for the whole of its answer.
+    """
     import stamina
 
     waits: list[float] = []
@@ -73,17 +78,23 @@ def with_token(scope: str, call: Callable[[str], T]) -> T:
         waits.append(seconds_to_wait(error.retry_after, default=2 ** len(waits)))
         return sum(waits) <= _LONGEST_WAIT and waits[-1]
 
+    def bounded(token: str) -> T:
+        try:
+            return within(seconds, lambda: call(token))
+        except NoAnswer as silence:
+            raise Unreadable(str(silence), "Check the network, any proxy, and the `endpoint`.") from None
+
     # stamina's own timeout would count the time that a slow query takes, too.
     @stamina.retry(on=wait, attempts=_ATTEMPTS, timeout=None)
     def attempt() -> T:
         nonlocal renewed
         try:
-            return call(access_token(scope))
+            return bounded(access_token(scope))
         except Refused as refusal:
             if refusal.status != 401 or renewed:
                 raise
         renewed = True
-        return call(access_token(scope, renew=True))
+        return bounded(access_token(scope, renew=True))
 
     return attempt()
 

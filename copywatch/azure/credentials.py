@@ -18,6 +18,10 @@ def credential() -> "TokenCredential":
     """Call as `credentials.credential()`, so that tests can put a fixed token in its place."""
     from azure.identity import DefaultAzureCredential, ManagedIdentityCredential
 
+    from copywatch.azure.transport import BoundedTransport
+
+    # The SDK's clients fetch their own tokens, and its default waits 5 minutes for each of 10 tries.
+    transport = BoundedTransport(15)
     if running_in_azure():
-        return ManagedIdentityCredential(client_id=os.environ.get("AZURE_CLIENT_ID"))
-    return DefaultAzureCredential()
+        return ManagedIdentityCredential(client_id=os.environ.get("AZURE_CLIENT_ID"), transport=transport)
+    return DefaultAzureCredential(transport=transport)

@@ -123,7 +123,7 @@ class FabricApi:
                 raise _refusal(response, path, needs)
             return response
 
-        return with_token(FABRIC_SCOPE, attempt)
+        return with_token(FABRIC_SCOPE, attempt, sum(_TIMEOUT))
 
 
 def _json(response: "Response") -> Any:

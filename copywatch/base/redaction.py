@@ -3,12 +3,18 @@
 import re
 from collections.abc import Iterable
 
+_NAMES = r"""(?: password | passwd | pwd | secret | token | signature | \bsig
+    | (?:api|account|access|sas|subscription|functions|private|secret)[-_]?key )"""
+_VALUE = r"""\{(?:[^}]|\}\})*\} | '(?:[^'\\]|\\.)*' | \\?"(?:[^"\\]|\\.)*" | [^\s;&"']+"""
+_SETTINGS = (
+    rf"""(?: {_NAMES} \s*= | [?&]code= ) \s* (?P<value> {_VALUE} ) | ://[^/\s:@]+: (?P<login> \S+ ) @"""
+)
 _SHAPES = re.compile(
-    r"""(?ix)
-      \b(?:password|pwd|accountkey|sharedaccesskey|sharedaccesssignature|client_?secret|sig|token)
-        \s*=\s* (?P<value> \{(?:[^}]|\}\})*\} | '(?:[^'\\]|\\.)*' | [^\s;&"']+ )
-    | ://[^/\s:@]+: (?P<login> [^\s@]+ ) @
-    | \bbearer\s+ (?P<bearer> [\w.~+/=-]{16,} )
+    rf"""(?ix) {_SETTINGS}
+    | (?: authorization | cookie ) \\?["']? \s*[:=]\s* (?P<header> [^\r\n]+ )
+    | {_NAMES} \\?["']? \s*:\s* (?P<field> {_VALUE} )
+    | \b(?: bearer | basic ) \s+ (?P<bearer> [\w.~+/=-]{{16,}} )
+    | (?P<jwt> \beyJ[\w-]{{8,}}\.[\w.-]+ )
     """
 )
 _SHORTEST_SECRET = 4  # Hiding every "a" would wreck the message and protect nothing.
@@ -27,5 +33,9 @@ def redact(text: object, secrets: Iterable[str] = ()) -> str:
     return line if len(line) <= _LONGEST_MESSAGE else line[: _LONGEST_MESSAGE - 1] + "…"
 
 
+def holds_secret(setting: str) -> bool:
+    return bool(re.search(f"(?ix){_SETTINGS}", setting))
+
+
 def _passwords(secret: str) -> list[str]:
-    return [match[match.lastgroup or 0].strip("{}'") for match in _SHAPES.finditer(secret)]
+    return [match[match.lastgroup or 0].strip("{}'\"") for match in _SHAPES.finditer(secret)]

@@ -29,7 +29,12 @@ class TrialResult:
 
 
 def failed(subject: str, failure: Unreadable) -> TrialResult:
-    return TrialResult(Level.FAILED, subject, failure.cause, _SELF_REFERENCE.sub("", failure.advice))
+    return TrialResult(
+        Level.FAILED,
+        subject,
+        f"{failure.cause} {failure.detail}".strip(),
+        _SELF_REFERENCE.sub("", failure.advice),
+    )
 
 
 def folded(results: list[TrialResult]) -> list[TrialResult]:

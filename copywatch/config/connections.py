@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationInfo, field_validator, model_validator
 
+from copywatch.base.redaction import holds_secret
 from copywatch.config.values import (
     Duration,
     Hours,
@@ -30,6 +31,13 @@ class _Connection(Remote):
     """How many tables may be checked on this connection at once."""
     lag: Span | None = None
     """How long a finished run takes to show here. Default: 15m on a Fabric SQL endpoint, else none."""
+
+    @field_validator("server", "database", "driver", "path", mode="before", check_fields=False)
+    @classmethod
+    def _shown_in_errors(cls, value: object) -> object:
+        if isinstance(value, str) and holds_secret(value):
+            raise ValueError("This holds a secret. Put that in `connection_string` or `storage_options`.")
+        return value
 
     @property
     def visible_after(self) -> timedelta:

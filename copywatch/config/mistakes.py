@@ -70,4 +70,5 @@ def _spelt(keys: Keys) -> str:
 def _shown(place: str, message: str) -> str:
     # A value that ran on over many lines is long, and its advice comes last.
     short = message if len(message) < 400 else f"{redact(message[:2000])[:150]}…{message[-120:]}"
-    return "".join(letter if letter.isprintable() else "?" for letter in redact(place + short))
+    line = f"{redact(place)} {redact(short)}".strip()
+    return "".join(letter if letter.isprintable() else "?" for letter in line)

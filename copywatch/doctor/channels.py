@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from urllib.parse import urlsplit
 
 from checks.findings import Unreadable
@@ -12,6 +13,7 @@ from copywatch.alerts.webhook import webhook_message
 from copywatch.azure.calls import access_token
 from copywatch.azure.entra import EVENT_GRID_SCOPE
 from copywatch.azure.identity import identity
+from copywatch.base.deadlines import within
 from copywatch.base.trials import Level, TrialResult, failed
 from copywatch.config.model import Config
 from copywatch.config.services import EventsConfig
@@ -68,14 +70,16 @@ def _publish_nothing(config: EventsConfig) -> int:
     else:
         headers["Authorization"] = f"Bearer {access_token(EVENT_GRID_SCOPE)}"
     try:
-        return requests.post(
+        send = partial(
+            requests.post,
             config.topic,
             params={"api-version": "2018-01-01"},
             data=b"[]",
             headers=headers,
             timeout=10,
             allow_redirects=False,
-        ).status_code
+        )
+        return within(15, send).status_code
     except (OSError, ValueError) as error:  # Its text can quote a header.
         cause = f"The topic cannot be reached ({type(error).__name__})."
         raise Unreadable(cause, "Check `topic` and the network.") from None

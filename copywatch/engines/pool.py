@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from checks.findings import Unreadable
 from copywatch.config.connections import Connection
 from copywatch.config.jobs import TableRef
+from copywatch.engines.bounded import BoundedReader
 from copywatch.engines.sql.table import Reader, SqlTable
 
 
@@ -50,7 +51,7 @@ def _connect(name: str, config: Connection) -> Reader:
         raise Unreadable(config.unset, connection=name)
     engine = ENGINES[config.type]
     try:
-        return engine.connect(name, config)
+        return BoundedReader(name, config.timeout, lambda: engine.connect(name, config))
     except ImportError as error:
         cause = f"The driver cannot be loaded: {error}"
         raise Unreadable(cause, engine.install_advice, connection=name) from None

@@ -93,6 +93,7 @@ def _problem(incident: Incident, problem: Problem, finding: Finding) -> Iterator
     facts = {
         "Since": moment(problem.since),
         "Cause": finding.cause,
+        "Error": evidence.get("detail", ""),
         "Proof": _proof(problem),
         "Keys": first_keys(finding),
         "Where": _whereabouts(finding),

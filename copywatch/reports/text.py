@@ -104,6 +104,7 @@ def _block(page: TerminalPage, group: Sequence[Finding], incident_id: str | None
         page.detail("Since", since)
     page.detail("Keys", first_keys(first))
     page.detail("Cause", first.cause)
+    page.detail("Error", first.evidence.get("detail", ""))
     page.detail("Next", advice_for(first, incident_id or "ID"))
     page.gap()
 

@@ -7,8 +7,10 @@ from azure.core.exceptions import AzureError
 from azure.core.messaging import CloudEvent
 from azure.eventgrid import EventGridPublisherClient
 
+from checks.history.errors import code_of, diagnose
 from checks.runs import Run
 from copywatch.azure import credentials
+from copywatch.azure.transport import BoundedTransport
 from copywatch.base.redaction import redact
 from copywatch.config.jobs import JobConfig
 from copywatch.config.services import EventsConfig
@@ -27,8 +29,7 @@ def publish_failures(config: EventsConfig, job: JobConfig, runs: Sequence[Run]) 
             config.topic,
             AzureKeyCredential(key) if key else credentials.credential(),
             retry_total=1,
-            connection_timeout=_SECONDS,
-            read_timeout=_SECONDS,
+            transport=BoundedTransport(_SECONDS),
         ) as client:
             client.send([_event(job, run) for run in runs])
     except (AzureError, ValueError) as error:
@@ -46,7 +47,10 @@ def _event(job: JobConfig, run: Run) -> CloudEvent[dict[str, object]]:
         "jobStatus": "Failed",
         "jobStartTime": run.started_at.isoformat(),
         "jobEndTime": run.last_seen.isoformat(),
-        "failureReason": {"errorCode": run.error_code, "message": run.error},
+        "failureReason": {
+            "errorCode": code_of(run.error_code, run.error),
+            "message": diagnose(run.error_code, run.error)[1],
+        },
     }
     return CloudEvent(
         "copywatch",

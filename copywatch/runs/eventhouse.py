@@ -75,7 +75,7 @@ def eventhouse_source(config: EventhouseRuns) -> KqlSource:
     return KqlSource(
         f"eventhouse {config.endpoint} {config.database}",
         Query(_TABLE, _text, _runs, group_by="CopyJobRunId"),
-        lambda kql, _span: with_token(KUSTO_SCOPE, partial(_ask, config, kql)),
+        lambda kql, _span: with_token(KUSTO_SCOPE, partial(_ask, config, kql), sum(_TIMEOUT)),
     )
 
 

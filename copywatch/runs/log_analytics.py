@@ -92,7 +92,9 @@ def log_analytics_source(config: LogAnalyticsRuns) -> KqlSource:
     return KqlSource(
         f"log_analytics {config.workspace_id} {what}",
         query,
-        lambda kql, span: with_token(scope, partial(_ask, config, query.subject, kql, span)),
+        lambda kql, span: with_token(
+            scope, partial(_ask, config, query.subject, kql, span), _SERVER_TIMEOUT + 25
+        ),
     )
 
 

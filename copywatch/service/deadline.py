@@ -87,4 +87,4 @@ class _TimedSession:
             # A lock that is given up on early is not a table that is too large.
             if failure.connection or self._pool.spent - before < self._timeout * 0.9:
                 raise
-            raise TimedOut(failure.cause, failure.advice) from None
+            raise TimedOut(failure.cause, failure.advice, detail=failure.detail) from None

@@ -126,11 +126,12 @@ def open_queue() -> Queue:
         return LocalQueue()
     from azure.storage.queue import QueueClient, TextBase64EncodePolicy
 
+    from copywatch.azure.transport import BoundedTransport
+
     options: dict[str, Any] = {
         "message_encode_policy": TextBase64EncodePolicy(),  # The trigger expects it.
         # The SDK's defaults wait minutes on a dead account, longer than a tick.
-        "connection_timeout": 5,
-        "read_timeout": 15,
+        "transport": BoundedTransport(15),
         "retry_total": 2,
         "initial_backoff": 1,
         "increment_base": 1,

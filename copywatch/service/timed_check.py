@@ -56,7 +56,7 @@ class TimedCheck:
             if severed_twice or stop.connection in self.trusted:
                 self.blamed = True
                 self.pool.note(stop)
-                stop = Unreadable(stop.cause, stop.advice)
+                stop = Unreadable(stop.cause, stop.advice, detail=stop.detail)
         return replace(outcome, stopped=stop)
 
     def _rows(self, began_early: bool, inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:

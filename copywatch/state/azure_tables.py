@@ -18,17 +18,12 @@ from azure.core.exceptions import (
 from azure.data.tables import TableClient, TableEntity, UpdateMode
 
 from copywatch.azure import credentials
+from copywatch.azure.transport import BoundedTransport
 from copywatch.base.errors import StateError, UsageError
 from copywatch.base.redaction import redact
 from copywatch.state.store import LARGEST_BODY, Conflict, Document
 
-# The SDK's defaults wait minutes on a dead account, longer than a tick.
-_PATIENCE: dict[str, Any] = {
-    "connection_timeout": 5,
-    "read_timeout": 15,
-    "retry_total": 2,
-    "retry_backoff_factor": 0.3,
-}
+_ANSWER_SECONDS = 15
 _PART = 48_000  # A property holds 64 KB, and this fits even as base64.
 _WRITERS_KEPT = 8
 _OUTDATED = "W/\"datetime'2000-01-01T00%3A00%3A00.0000000Z'\""
@@ -49,7 +44,7 @@ class AzureTablesStore:
     @classmethod
     def at_endpoint(cls, endpoint: str, table: str) -> "AzureTablesStore":
         try:
-            return cls(TableClient(endpoint, table, credential=credentials.credential(), **_PATIENCE))
+            return cls(TableClient(endpoint, table, credential=credentials.credential(), **_patience()))
         except ValueError:
             raise UsageError(
                 "The state's endpoint must be as https://ACCOUNT.table.core.windows.net."
@@ -58,7 +53,7 @@ class AzureTablesStore:
     @classmethod
     def from_connection_string(cls, secret: str, table: str) -> "AzureTablesStore":
         try:
-            return cls(TableClient.from_connection_string(secret.strip(), table, **_PATIENCE), (secret,))
+            return cls(TableClient.from_connection_string(secret.strip(), table, **_patience()), (secret,))
         except (ValueError, KeyError):
             raise UsageError(
                 "The state's connection string is not one for Azure Storage. Copy it from Access keys."
@@ -164,6 +159,11 @@ class AzureTablesStore:
                 f"cannot be used: {cause}. Check the network, and the key or the Storage Table Data "
                 "Contributor role."
             ) from None
+
+
+def _patience() -> dict[str, Any]:
+    """The SDK's defaults wait minutes on a dead account, longer than a tick."""
+    return {"transport": BoundedTransport(_ANSWER_SECONDS), "retry_total": 2, "retry_backoff_factor": 0.3}
 
 
 def _code(error: AzureError) -> str | None:

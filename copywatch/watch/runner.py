@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from time import perf_counter
+from traceback import format_tb
 from typing import Any, TypeVar
 
 from checks.acceptance import without_known
@@ -70,7 +71,9 @@ def attempt(step: Step[M], inputs: Inputs, memory: M) -> Outcome[M]:
     except StateError:
         raise
     except Exception as error:  # One broken table stops no other. The message could hold a row value.
-        _log.debug("The %s check of %s failed.", step.name, inputs.key, exc_info=True)
+        _log.debug(
+            "The %s check of %s failed:\n%s", step.name, inputs.key, "".join(format_tb(error.__traceback__))
+        )
         fault = Unreadable(
             f"The {step.name} check met an unexpected {type(error).__name__}.",
             "This is a fault in copywatch. Please report it, with the table's column types.",

@@ -140,10 +140,11 @@ def test_a_table_in_blob_storage_is_read_and_a_wrong_key_is_a_dead_connection(az
     assert table.measure(COUNT, Measure("max", Field(table.columns[0], Form.INTEGER))) == (2, 2)
     with pytest.raises(Unreadable, match="not found") as missing:
         read(connection, "absent")
-    with pytest.raises(Unreadable, match="403") as refused:
+    with pytest.raises(Unreadable, match="sign-in was refused") as refused:
         read(connection, storage_options=options | {"account_key": "d3Jvbmcta2V5"})
     assert (missing.value.connection, refused.value.connection) == (None, "db")
-    assert "d3Jvbmcta2V5" not in refused.value.cause
+    assert "403" in refused.value.detail
+    assert "d3Jvbmcta2V5" not in repr(refused.value.finding())
 
 
 def create_container(options, name):

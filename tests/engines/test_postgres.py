@@ -57,7 +57,7 @@ def test_no_password_reaches_an_error(read, dsn):
     with pytest.raises(Unreadable) as failure:
         read({"type": "postgres", "dsn": dsn.format(port=free_ports(1)[0])})
     assert failure.value.connection == "db"
-    assert "hunter2" not in failure.value.cause + failure.value.advice
+    assert "hunter2" not in repr(failure.value.finding())
 
 
 def test_a_write_is_noticed(server, read):

@@ -41,7 +41,7 @@ def test_a_connection_string_gets_a_driver_and_its_password_stays_out_of_errors(
     server.login_errors = [odbc_error("28000", "Login failed with hunter2;Driver=x.", 18456)]
     with pytest.raises(Unreadable) as failure:
         read({"type": "sqlserver", "connection_string": text})
-    assert (failure.value.cause, failure.value.connection) == ("Login failed with ***. (18456)", "db")
+    assert (failure.value.detail, failure.value.connection) == ("Login failed with ***. (18456)", "db")
     [login] = server.logins
     assert (login.address, login.options["attrs_before"]) == (
         "Driver={ODBC Driver 18 for SQL Server};" + text,

@@ -20,9 +20,9 @@ class RemoteLakeAccess(Access):
         return "Delta, in remote storage."
 
     def shut_out(self, failure: Unreadable, targets: Sequence[TableTrial]) -> TrialResult:
-        said = failure.cause.lower()
+        said = failure.detail.lower()
         if any(word in said for word in ("forbidden", "unauthorized", "privileges", "valid authentication")):
-            failure = Unreadable(failure.cause, self._role())
+            failure = Unreadable(failure.cause, self._role(), detail=failure.detail)
         return failed(self.subject, failure)
 
     def refused(self, failure: Unreadable, target: TableTrial) -> list[TrialResult]:

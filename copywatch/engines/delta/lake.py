@@ -6,6 +6,7 @@ from urllib.parse import quote
 from checks.findings import Unreadable
 from copywatch.azure.calls import access_token
 from copywatch.azure.entra import STORAGE_SCOPE
+from copywatch.base.redaction import redact
 from copywatch.config.connections import DeltaConnection
 from copywatch.config.jobs import TableRef
 from copywatch.engines import failures
@@ -19,7 +20,7 @@ class Lake:
         self._known: list[tuple[str, str]] = []
         self.is_remote = "://" in config.path
         if not self.is_remote and not Path(config.path).is_dir():
-            raise failures.unreachable(name, f"The folder {config.path} does not exist.")
+            raise failures.unreachable(name, "", f"The folder {redact(config.path)} does not exist.")
 
     def locations(self, ref: TableRef) -> dict[str, tuple[str, str]]:
         """The URLs at which the table may be, likeliest first, and its schema and name there."""

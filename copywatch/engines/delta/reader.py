@@ -106,7 +106,9 @@ class DeltaReader:
         try:
             tree = parse_one(str(enclosed(query, "duckdb")), dialect="duckdb")
         except SqlglotError as error:
-            raise failures.rejected(redact(str(error).partition("\n")[0])) from None
+            raise failures.rejected(
+                type(error).__name__, redact(str(error).partition("\n")[0]), "The query has a syntax error"
+            ) from None
         tables: dict[str, DeltaTable] = {}
         common = {cte.alias.casefold() for cte in tree.find_all(exp.CTE)}
         for node in list(tree.find_all(exp.Table)):

@@ -12,7 +12,6 @@ import duckdb
 from checks.columns import Column
 from checks.findings import Unreadable
 from checks.tables import Row
-from checks.wording import duration
 from copywatch.base.redaction import redact
 from copywatch.engines import failures
 from copywatch.engines.duckdb.traits import TRAITS
@@ -35,11 +34,11 @@ class DuckDbSession:
         self.db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
     def fetch(self, sql: str) -> list[Row]:
-        with self.guarded():
+        with self.guarded(sql):
             return self.db.execute(sql).fetchall()
 
     def stream(self, sql: str) -> Iterator[Row]:
-        with self.guarded():
+        with self.guarded(sql):
             result = self.db.execute(sql)
             try:
                 while rows := result.fetchmany(5_000):
@@ -59,23 +58,26 @@ class DuckDbSession:
         self._spill.cleanup()
 
     @contextmanager
-    def guarded(self) -> Iterator[None]:
+    def guarded(self, sql: str = "") -> Iterator[None]:
         alarm = threading.Timer(self._timeout.total_seconds(), self.db.interrupt)
         alarm.daemon = True
         alarm.start()
         try:
             yield
         except duckdb.Error as error:
-            raise self._explained(error) from None
+            raise self._explained(error, sql) from None
         finally:
             alarm.cancel()
 
-    def _explained(self, error: duckdb.Error) -> Unreadable:
+    def _explained(self, error: duckdb.Error, sql: str) -> Unreadable:
         if isinstance(error, duckdb.InterruptException):
-            return failures.timed_out(self._connection, f"it ran for over {duration(self._timeout)}.")
+            return failures.timed_out(self._connection)
         if isinstance(error, duckdb.DataError):
             return failures.bad_value(type(error).__name__)
         # The lines after the first quote the statement, and with it keys.
         message = redact(str(error).partition("\n")[0])
-        in_delta = re.search(r"stream.* registered as .*?failed: (.*)", message)
-        return failures.broken_delta(in_delta[1]) if in_delta else failures.rejected(message)
+        if in_delta := re.search(r"stream.* registered as .*?failed: (.*)", message):
+            return failures.broken_delta(in_delta[1])
+        if isinstance(error, duckdb.BinderException | duckdb.CatalogException):
+            return failures.unknown_name(type(error).__name__, message, sql)
+        return failures.rejected(type(error).__name__, message)

@@ -73,9 +73,9 @@ class PostgresAccess(Access):
 
     def shut_out(self, failure: Unreadable, targets: Sequence[TableTrial]) -> TrialResult:
         result = failed(self.subject, failure)
-        if "password authentication failed" in failure.cause or "no password supplied" in failure.cause:
+        if "password authentication failed" in failure.detail or "no password supplied" in failure.detail:
             return replace(result, advice="Check the login and password in `dsn`, and that the role exists.")
-        if "pg_hba.conf" in failure.cause:
+        if "pg_hba.conf" in failure.detail:
             advice = "Allow this address and login in the server's firewall or pg_hba.conf. Check `sslmode`."
             return replace(result, advice=advice)
         refusal = re.search(
@@ -99,7 +99,7 @@ class PostgresAccess(Access):
         grants = tuple(sql for rights in found for sql in _grants(rights, self._login))
         if not grants and isinstance(failure, Denied):
             advice = "The table's own grants are in place. Check a view's owner, and any function it calls."
-            return [TrialResult(Level.FAILED, self.subject, failure.cause, advice)]
+            return [TrialResult(Level.FAILED, self.subject, failed(self.subject, failure).text, advice)]
         if not grants:
             return super().refused(failure, target)
         advice = f"Run this in database {self._database} as the owner or an administrator."

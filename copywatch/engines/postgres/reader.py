@@ -1,20 +1,21 @@
 """PostgreSQL, through psycopg."""
 
+import math
+import socket
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
 from psycopg import errors
-from psycopg.conninfo import conninfo_to_dict
 
 from checks.columns import Column
-from checks.findings import Unreadable
 from checks.tables import Row
 from copywatch.base.redaction import redact
 from copywatch.config.connections import PostgresConnection
 from copywatch.config.jobs import TableRef
 from copywatch.engines import failures
+from copywatch.engines.postgres import dsn
 from copywatch.engines.postgres.dialect import PostgresDialect
 from copywatch.engines.postgres.traits import TRAITS
 from copywatch.engines.sql.queries import Queries
@@ -24,7 +25,7 @@ from copywatch.engines.sql.volatility import changing_columns
 
 _DIALECT = PostgresDialect()
 
-_DEFAULTS: dict[str, Any] = {"connect_timeout": 15, "application_name": "copywatch", "keepalives_idle": 30}
+_DEFAULTS: dict[str, Any] = {"application_name": "copywatch", "keepalives_idle": 30}
 
 # Sent with the login, so that no statement ever runs without them.
 _SETTINGS = {
@@ -38,6 +39,17 @@ _SETTINGS = {
     "work_mem": "32MB",
     # The cost at which it compiles a query. Unoptimised, the compiled scan is no faster than none.
     "jit_optimize_above_cost": "100000",
+}
+
+_UNKNOWN_NAME = {"42703", "42P01", "42883", "42702", "3F000"}
+# By SQLSTATE, or by its class.
+_FAULTS = {
+    "25006": "The query tried to write in a read-only session",
+    "42601": "The query has a syntax error",
+    "40": "The query gave way to another transaction, or to a replica's recovery",
+    "53": "The server ran out of memory or disk",
+    "P0": "A function or view raised an error",
+    "XX": "The server met damaged data or an internal error",
 }
 
 _RELATIONS = """
@@ -80,20 +92,23 @@ class PostgresReader:
         self._name = name
         self._config = config
         self._dsn = config.dsn.get_secret_value()
-        given = _parsed(name, self._dsn)
+        given = dsn.parsed(name, self._dsn)
+        given.setdefault("connect_timeout", min(15, math.ceil(config.timeout.total_seconds())))
         settings = _SETTINGS | {"statement_timeout": f"{config.timeout.total_seconds() * 1000:.0f}"}
         options = " ".join([given.pop("options", ""), *(f"-c {key}={to}" for key, to in settings.items())])
         given["client_encoding"] = "utf8"
         try:
             self._db = psycopg.connect(**(_DEFAULTS | given), options=options, autocommit=True)
         except psycopg.Error as error:
+            if dsn.looks_misread(given):
+                raise dsn.mistyped(name) from None
             raise failures.unreachable(name, redact(error, [self._dsn])) from None
 
     def open(self, ref: TableRef, where: str | None) -> SqlTable:
         where = enclosed(where, "postgres")
         if ref.query:
             relation = derived_table(ref.query, "postgres")
-            with self._guarded():
+            with self._guarded(relation):
                 described = self._db.execute(f"SELECT * FROM {relation} LIMIT 0".encode()).description or ()
             columns = [_column(c.name, c.type_display) for c in described]
             table = self._table(relation, where, columns)
@@ -116,13 +131,18 @@ class PostgresReader:
         return table
 
     def fetch(self, sql: str) -> list[Row]:
-        with self._guarded():
+        with self._guarded(sql):
             # Only the catalogue query repeats enough to be worth preparing.
             return self._db.execute(sql.encode(), binary=True, prepare=False).fetchall()
 
     def stream(self, sql: str) -> Iterator[Row]:
-        with self._guarded(), self._db.cursor(binary=True) as cursor:
+        with self._guarded(sql), self._db.cursor(binary=True) as cursor:
             yield from cursor.stream(sql.encode(), size=5_000)
+
+    def hang_up(self) -> None:
+        """From another thread, to end a call that waits on a silent server. It would wait for ever."""
+        with suppress(OSError, psycopg.Error), socket.socket(fileno=socket.dup(self._db.fileno())) as line:
+            line.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         self._db.close()
@@ -159,7 +179,7 @@ class PostgresReader:
         )
 
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _guarded(self, sql: str = "") -> Iterator[None]:
         try:
             yield
         except psycopg.Error as error:
@@ -172,23 +192,12 @@ class PostgresReader:
                 raise failures.denied(message) from None
             if isinstance(error, psycopg.DataError):
                 raise failures.bad_value(type(error).__name__) from None
-            raise failures.rejected(message) from None
+            state = error.sqlstate or ""
+            code = f"SQLSTATE {state}" if state else type(error).__name__
+            if state in _UNKNOWN_NAME:
+                raise failures.unknown_name(code, message, sql) from None
+            raise failures.rejected(code, message, _FAULTS.get(state) or _FAULTS.get(state[:2], "")) from None
 
 
 def _column(name: str, kind: str, nullable: bool = True, loosely_collated: bool = False) -> Column:
     return Column(name, TRAITS.parse_type(kind), nullable, loosely_collated or kind == "citext")
-
-
-def _parsed(name: str, dsn: str) -> dict[str, Any]:
-    """libpq's errors quote the part that it misread, which may be the password or its end."""
-    with suppress(psycopg.Error):
-        given = conninfo_to_dict(dsn)
-        ports = str(given.get("port", "")).replace(",", "")
-        # A bare @ or / in the password moves the rest of it into the host, or its start into the port.
-        if "@" not in str(given.get("host", ""))[1:] and (not ports or ports.isdigit()):
-            return given
-    raise Unreadable(
-        "Its `dsn` is not a PostgreSQL connection string.",
-        "Write postgresql://user:password@host:5432/database, with special characters %-encoded.",
-        connection=name,
-    )

@@ -51,8 +51,8 @@ class SqlServerAccess(Access):
 
     def shut_out(self, failure: Unreadable, targets: Sequence[TableTrial]) -> TrialResult:
         result = failed(self.subject, failure)
-        no_entry = _NO_ENTRY.search(failure.cause)
-        if not no_entry and _LOGIN_FAILED not in failure.cause:
+        no_entry = _NO_ENTRY.search(failure.detail)
+        if not no_entry and _LOGIN_FAILED not in failure.detail:
             return result
         if self._on_fabric:
             return replace(

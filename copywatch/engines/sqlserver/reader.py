@@ -62,7 +62,7 @@ class SqlServerReader:
                 self._session.fetch(f"SET LOCK_TIMEOUT 30000; SET DEADLOCK_PRIORITY LOW{snapshot}")
         except Unreadable as failure:
             self.close()
-            raise Unreadable(failure.cause, failure.advice, connection=name) from None
+            raise Unreadable(failure.cause, failure.advice, connection=name, detail=failure.detail) from None
 
     def open(self, ref: TableRef, where: str | None) -> SqlTable:
         where = enclosed(where, "tsql")

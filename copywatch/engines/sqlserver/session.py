@@ -14,7 +14,7 @@ from checks.findings import Unreadable
 from checks.tables import Row
 from copywatch.azure.calls import access_token
 from copywatch.azure.entra import SQL_SCOPE
-from copywatch.base.redaction import redact
+from copywatch.base.redaction import holds_secret, redact
 from copywatch.config.connections import SqlServerConnection
 from copywatch.engines import failures
 from copywatch.engines.sqlserver.dialect import UTF8_COLLATION
@@ -28,6 +28,7 @@ _SESSION_ENDED = {596, 6005, 40197, 40613}
 _GAVE_WAY = {1205, 1222}  # A deadlock's victim, and the lock timeout.
 _DENIED = {229, 230, 262, 297, 300, 916}
 _BAD_VALUE = {220, 232, 235, 241, 242, 244, 245, 248, 293, 295, 8114, 8115, 8169, 9813}
+_UNKNOWN_NAME = {195, 207, 208, 209, 4104}
 _UNKNOWN_COLLATION = 448
 # A view or synonym that reaches another database or a linked server, and a memory-optimized table.
 _NO_SNAPSHOT = {3952, 7420, 41332}
@@ -46,7 +47,7 @@ class OdbcSession:
         return list(self.stream(sql))
 
     def stream(self, sql: str) -> Iterator[Row]:
-        with self._guarded():
+        with self._guarded(sql):
             if self._left_snapshot:
                 self._isolate("SNAPSHOT")
             with closing(self._rows(sql)) as rows:
@@ -76,15 +77,15 @@ class OdbcSession:
         self._left_snapshot = level != "SNAPSHOT"
 
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _guarded(self, sql: str) -> Iterator[None]:
         try:
             yield
         except pyodbc.Error as error:
-            raise self._explained(error) from None
+            raise self._explained(error, sql) from None
         except UnicodeError as error:
             raise failures.bad_value(type(error).__name__) from None
 
-    def _explained(self, error: pyodbc.Error) -> Unreadable:
+    def _explained(self, error: pyodbc.Error, sql: str) -> Unreadable:
         state, numbers, message = str(error.args[0]), _numbers(error), _message(error, self._secrets)
         if state.startswith("22") or numbers & _BAD_VALUE:
             return failures.bad_value(f"SQLSTATE {state}")
@@ -99,7 +100,10 @@ class OdbcSession:
                 "Comparing text needs UTF-8, which SQL Server has from version 2019.",
                 "Name a `key` of integers, GUIDs or times and compare no text values, or set `key: none`.",
             )
-        return failures.rejected(message)
+        code = f"error {min(numbers)}" if numbers else f"SQLSTATE {state}"
+        if numbers & _UNKNOWN_NAME:
+            return failures.unknown_name(code, message, sql)
+        return failures.rejected(code, message)
 
 
 def sign_in(name: str, config: SqlServerConnection) -> OdbcSession:
@@ -116,10 +120,11 @@ def sign_in(name: str, config: SqlServerConnection) -> OdbcSession:
         message = _message(error, secrets)
         if error.args[0] in ("IM002", "IM003") or "Can't open lib" in message:
             raise Unreadable(
-                f"The ODBC driver cannot be loaded: {message}",
+                "The ODBC driver cannot be loaded.",
                 "Install Microsoft's ODBC Driver 18 for SQL Server, or name another in `driver`. "
                 f"Installed here: {', '.join(pyodbc.drivers()) or 'none'}.",
                 connection=name,
+                detail=message,
             ) from None
         raise failures.unreachable(name, message) from None
     return OdbcSession(name, db, secrets)
@@ -131,11 +136,18 @@ def _address(name: str, config: SqlServerConnection) -> str:
         place = f"Server={_escaped(str(config.server))};Database={_escaped(str(config.database))}"
         return f"{driver};{place};Encrypt=yes;APP=copywatch"
     given = config.connection_string.get_secret_value().strip()
-    keywords = {
-        word.strip().lower() for word in re.findall(r"([^;=]+)=\s*(?:\{(?:[^}]|\}\})*\}|[^;]*)", given)
-    }
+    pairs = re.findall(r"([^;=]+)=\s*(\{(?:[^}]|\}\})*\}|[^;]*)", given)
+    settings = {word.strip().lower(): value for word, value in pairs}
+    keywords = settings.keys()
+    # Without its semicolon a password is part of the setting before it, which errors quote.
+    astray = any(holds_secret(value) for word, value in settings.items() if word not in ("pwd", "password"))
     # ODBC skips words that it does not know, and would then read the login's default database.
-    if not keywords or keywords & {"data source", "initial catalog", "user id"}:
+    if (
+        astray
+        or not keywords
+        or keywords & {"data source", "initial catalog", "user id"}
+        or "://" in pairs[0][0]
+    ):
         raise Unreadable(
             "Its `connection_string` is not written for ODBC.",
             "Write Server=…;Database=…;Uid=…;Pwd={…}. The Azure portal shows it on the ODBC tab.",

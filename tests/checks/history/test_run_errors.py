@@ -28,7 +28,7 @@ WRAPPED = (
 def test_an_error_keeps_its_names_and_loses_its_values_and_secrets(project, error, kept, wrapped):
     error = WRAPPED.format(error, error) if wrapped else error
     [finding] = project.poll(at(0, 1), run("r1", at(), "failed", error=error)).findings
-    assert kept in finding.cause
+    assert kept in finding.evidence["detail"]
     assert "Zed" not in repr(finding)
     assert "777" not in repr(finding)
 
