@@ -55,9 +55,10 @@ _DIAGNOSES = tuple(
     )
 )
 _KNOWN_WORDS = re.compile(
-    r"\b(?:40[138]|429|50[234]|firewall|login failed|credentials?|unauthori[sz]ed|forbidden|permission|expired"
-    r"|gateway|offline|timeout|timed out|throttl(?:ed|ing)|too many requests|unavailable|deadlock|capacity"
-    r"|conversion|overflow|truncated|duplicate key|constraint|invalid column|not found|out of memory)\b"
+    r"\b(?:40[138]|429|50[234]|firewall|login failed|credentials?|unauthori[sz]ed|forbidden|permission"
+    r"|expired|gateway|offline|timeout|timed out|throttl(?:ed|ing)|too many requests|unavailable|deadlock"
+    r"|capacity|conversion|overflow|truncated|duplicate key|constraint|invalid column|not found"
+    r"|out of memory)\b"
 )
 _CODE = re.compile(r"[\w.-]{1,100}")
 _CODE_IN_TEXT = re.compile(r"\bErrorCode=([A-Za-z]{1,100})\b")

@@ -9,7 +9,7 @@ from azure.core.pipeline.transport import RequestsTransport
 from copywatch.base.deadlines import NoAnswer, within
 
 
-class BoundedTransport(RequestsTransport):
+class BoundedTransport(RequestsTransport):  # type: ignore[misc]  # The SDK exports it lazily.
     def __init__(self, seconds: float) -> None:
         super().__init__(connection_timeout=5, read_timeout=seconds)
         self._seconds = seconds

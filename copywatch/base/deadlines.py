@@ -1,7 +1,7 @@
 """Ends the wait for a call, whatever the other end does.
 
 A socket's timeout starts anew with each byte, and a driver's own relies on the server. Python cannot stop a
-thread, so the call runs in a daemon thread, which can be left behind and holds up no exit.
+thread, so the call runs in a daemon thread, which can be left behind.
 """
 
 import threading
@@ -11,6 +11,8 @@ from contextvars import copy_context
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+left_behind: set[Future[Any]] = set()  # Calls that were given up on and have not ended.
 
 
 class NoAnswer(TimeoutError):
@@ -30,5 +32,7 @@ def within(seconds: float, call: Callable[[], T]) -> T:
 
     threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
     if not wait([outcome], min(seconds, threading.TIMEOUT_MAX)).done:
+        left_behind.add(outcome)
+        outcome.add_done_callback(left_behind.discard)
         raise NoAnswer(seconds, outcome)
     return outcome.result()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 _NAMES = r"""(?: password | passwd | pwd | secret | token | signature | \bsig
     | (?:api|account|access|sas|subscription|functions|private|secret)[-_]?key )"""
-_VALUE = r"""\{(?:[^}]|\}\})*\} | '(?:[^'\\]|\\.)*' | \\?"(?:[^"\\]|\\.)*" | [^\s;&"']+"""
+_VALUE = r"""\{(?:[^}]|\}\})*\} | '(?:[^'\\]|\\.)*' | "(?:[^"\\]|\\.)*" | \\".*?\\" | [^\s;&"']+"""
 _SETTINGS = (
     rf"""(?: {_NAMES} \s*= | [?&]code= ) \s* (?P<value> {_VALUE} ) | ://[^/\s:@]+: (?P<login> \S+ ) @"""
 )

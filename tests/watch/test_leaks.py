@@ -2,10 +2,13 @@
 
 import json
 import logging
+import re
 import shutil
 from urllib.parse import urlsplit
 
+import pyarrow as pa
 import pytest
+import yaml
 from deltalake import DeltaTable, write_deltalake
 
 from copywatch.base.redaction import redact
@@ -32,11 +35,20 @@ def told(webhook, caplog):
     return check
 
 
+@pytest.fixture
+def examined(cli):
+    def doctor(copy):
+        copy.path.write_text(yaml.safe_dump(copy.config))
+        return cli("doctor", "--config", copy.path)
+
+    return doctor
+
+
 def test_a_missing_file_does_not_tell_its_partition(watch, told):
     copy = watch("duckdb", "delta")
     copy.fill(ROWS, ROWS)
     folder = copy.destination.folder("dst")
-    rows = DeltaTable(folder).to_pyarrow_table().append_column("v", [["customer-ACME"] * 20])
+    rows = pa.Table.from_pylist([{"id": key, "changed": at, "v": "customer-ACME"} for key, at in ROWS])
     shutil.rmtree(folder)
     write_deltalake(folder, rows, partition_by=["v"])
     next(folder.glob("v=*/*.parquet")).unlink()
@@ -48,7 +60,7 @@ def test_a_missing_file_does_not_tell_its_partition(watch, told):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("state", ["P0001", "42703", "42501", "57014"])
-def test_a_view_that_raises_does_not_tell_the_value(watch, told, state):
+def test_a_view_that_raises_does_not_tell_the_value(watch, told, examined, state):
     copy = watch("postgres", "duckdb")
     copy.fill(ROWS, ROWS)
     copy.source.execute(
@@ -60,7 +72,7 @@ def test_a_view_that_raises_does_not_tell_the_value(watch, told, state):
     checked, sent = told(copy)
     assert "ACME" not in sent
     assert "ACME" in checked["check_failed"]["evidence"]["detail"]
-    assert "ACME" in copy.command("doctor").stdout
+    assert "ACME" in examined(copy).stdout
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgres"])
@@ -115,12 +127,12 @@ def test_a_secret_is_hidden_by_its_shape(text):
         "postgresql://x%3Ahunter2@127.0.0.1:{port}/db",
     ],
 )
-def test_a_mistyped_dsn_keeps_its_password(watch, told, dsn):
+def test_a_mistyped_dsn_keeps_its_password(watch, told, examined, dsn):
     copy = watch("postgres", "duckdb")
     copy.fill(ROWS, ROWS)
     copy.config["connections"]["from"]["dsn"] = dsn.format(port=urlsplit(copy.source.connection["dsn"]).port)
     checked, sent = told(copy)
-    doctor = copy.command("doctor").stdout
+    doctor = examined(copy).stdout
     assert "`dsn`" in doctor
     assert "hunter2" not in sent + repr(checked) + doctor
 
@@ -134,12 +146,14 @@ def test_a_mistyped_dsn_keeps_its_password(watch, told, dsn):
         {"type": "duckdb", "path": "postgresql://me:hunter2@127.0.0.1/db"},
     ],
 )
-def test_a_secret_in_the_wrong_setting_is_not_printed(watch, connection):
+def test_a_secret_in_the_wrong_setting_is_not_printed(watch, examined, connection):
     copy = watch()
     copy.fill(ROWS, ROWS)
     copy.config["connections"]["from"] = connection
-    doctor = copy.command("doctor")
-    assert doctor.exit_code
+    doctor = examined(copy)
+    assert re.search(
+        "holds a secret|not written for ODBC|driver cannot be loaded", doctor.stdout + doctor.stderr
+    )
     assert "hunter2" not in doctor.stdout + doctor.stderr
 
 

@@ -28,7 +28,7 @@ BODY = b"HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\n"
 def run_to_its_exit(copy):
     copy.path.write_text(yaml.safe_dump(copy.config))
     command = [sys.executable, "-m", "copywatch", "check", "--format", "json", "--config", copy.path]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=40, check=False)
     assert done.stderr == ""
     return done.returncode, json.loads(done.stdout)["findings"]
 
@@ -56,7 +56,8 @@ def test_a_silent_postgres_is_waited_for_once_and_another_job_is_told(watch, web
         status, findings = run_to_its_exit(copy)
     assert (status, {f["kind"] for f in findings}) == (1, {"check_failed", "rows_missing"})
     assert proxy.calls <= 2  # The connection's `concurrency`.
-    assert len(webhook.posts) == 2
+    [card] = webhook.posts
+    assert "1 failing, 1 unknown" in json.dumps(card)
 
 
 @pytest.mark.slow
@@ -124,6 +125,7 @@ def test_fabric_may_not_drip_its_body(monkeypatch):
 @pytest.mark.slow
 def test_table_storage_may_not_drip_its_body(monkeypatch):
     monkeypatch.setattr("copywatch.state.azure_tables._ANSWER_SECONDS", 0.2)
-    with dripping(BODY) as server, pytest.raises(StateError, match="No answer"):
+    with dripping(BODY) as server:
         secret = f"AccountName=a;AccountKey=a2V5cw==;TableEndpoint={server.url}/a"
-        AzureTablesStore.from_connection_string(secret, "state").get("kind", "key")
+        with pytest.raises(StateError, match="No answer"):
+            AzureTablesStore.from_connection_string(secret, "state").get("kind", "key")

@@ -20,7 +20,7 @@ class RemoteLakeAccess(Access):
         return "Delta, in remote storage."
 
     def shut_out(self, failure: Unreadable, targets: Sequence[TableTrial]) -> TrialResult:
-        said = failure.detail.lower()
+        said = f"{failure.cause} {failure.detail}".lower()
         if any(word in said for word in ("forbidden", "unauthorized", "privileges", "valid authentication")):
             failure = Unreadable(failure.cause, self._role(), detail=failure.detail)
         return failed(self.subject, failure)
