@@ -10,7 +10,7 @@ from psycopg.conninfo import conninfo_to_dict
 from checks.findings import Unreadable
 from copywatch.base.redaction import holds_secret
 
-_ODD = {"user": r"[;:=&,/\s]", "dbname": r"[;:=&,/@?\s]", "host": r"[;=&?]|^[^:,]*:[^:,]*$"}
+_ODD = {"user": r"[;:=&,/]", "dbname": r"[;:=&,/@?]", "host": r"[;=&?]|^[^:,]*:[^:,]*$"}
 
 
 def parsed(name: str, dsn: str) -> dict[str, Any]:
