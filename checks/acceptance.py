@@ -100,7 +100,7 @@ def counts_beyond(
     verdict, memory = reconcile_counts(replace(spec, tolerance=Tolerance(allowed)), *sides, runs, memory, now)
     findings = tuple(_beyond(f, known.shortfall) if f.kind is Kind.COUNT_GAP else f for f in verdict.findings)
     remark = Verdict(remarks=(f"A shortfall of {counted(known.shortfall)} is accepted.",))
-    gaps = [max(seen.source - seen.destination, 0) for seen in memory.sightings if seen.at == now]
+    gaps = [max(seen.source - seen.destination, seen.short) for seen in memory.sightings if seen.at == now]
     return replace(verdict, findings=findings) + remark, memory, min([known.shortfall, *gaps])
 
 

@@ -37,13 +37,19 @@ def future_line(field: Field, timezone: str | None, now: datetime) -> int | None
 
 
 def judge_watermarks(
-    spec: TableSpec, source: Table, field: Field, seen: Extremes, now: datetime, key: Sequence[Field] = ()
+    spec: TableSpec,
+    source: Table,
+    field: Field,
+    seen: Extremes,
+    now: datetime,
+    key: Sequence[Field] = (),
+    scope: Sequence[Condition] = (),
 ) -> Verdict:
     """`watermark_future` and `watermark_null`. The source is asked again only for the keys of a finding."""
     findings = []
     line = future_line(field, spec.source_timezone, now)
     if line is not None and max(seen.source_highest or 0, seen.destination_highest or 0) > line:
-        findings.append(_future(spec, source, Between(field, above=line), seen, key))
+        findings.append(_future(spec, source, Between(field, above=line), seen, key, scope))
     if seen.nulls:
         those = inflected("[that row|those rows]", seen.nulls)
         findings.append(
@@ -54,7 +60,7 @@ def judge_watermarks(
                 table=spec.name,
                 column=field.column.name,
                 count=seen.nulls,
-                keys=_keys(source, key, IsNull(field.column)),
+                keys=_keys(source, key, (*scope, IsNull(field.column))),
                 summary=f"The watermark {field.column.name} is NULL in {counted(seen.nulls)}.",
                 cause="An incremental run never copies a row whose watermark is NULL, nor any change to it.",
                 advice=f"Set {field.column.name} on {those}, then make it NOT NULL with a default.",
@@ -91,9 +97,16 @@ def judge_precision(spec: TableSpec, watermark: Pair) -> Verdict:
     return Verdict((finding,), covers)
 
 
-def _future(spec: TableSpec, source: Table, ahead: Between, seen: Extremes, key: Sequence[Field]) -> Finding:
+def _future(
+    spec: TableSpec,
+    source: Table,
+    ahead: Between,
+    seen: Extremes,
+    key: Sequence[Field],
+    scope: Sequence[Condition],
+) -> Finding:
     name = ahead.field.column.name
-    (count,) = source.measure(Measure("count"), where=[ahead])
+    (count,) = source.measure(Measure("count"), where=[*scope, ahead])
     copied = (seen.destination_highest or 0) > (ahead.above or 0)
     highest = max(seen.source_highest or 0, seen.destination_highest or 0)
     return Finding(
@@ -103,7 +116,7 @@ def _future(spec: TableSpec, source: Table, ahead: Between, seen: Extremes, key:
         table=spec.name,
         column=name,
         count=count or None,
-        keys=_keys(source, key, ahead),
+        keys=_keys(source, key, (*scope, ahead)),
         summary=(
             f"{counted(count, 'row has', 'rows have')} a watermark {name} in the future."
             if count
@@ -119,8 +132,8 @@ def _future(spec: TableSpec, source: Table, ahead: Between, seen: Extremes, key:
     )
 
 
-def _keys(source: Table, key: Sequence[Field], where: Condition) -> tuple[Key, ...]:
+def _keys(source: Table, key: Sequence[Field], where: tuple[Condition, ...]) -> tuple[Key, ...]:
     if not key:
         return ()
-    rows = source.rows(View(tuple(key), where=(where,)), Buckets(), limit=KEYS_SHOWN)
+    rows = source.rows(View(tuple(key), where=where), Buckets(), limit=KEYS_SHOWN)
     return tuple(shown_key(key, found) for found in sorted(row[KEY:] for row in rows))

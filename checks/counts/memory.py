@@ -14,6 +14,21 @@ class CountSighting:
     source: int
     destination: int
     reached: int | None = None  # The source's highest watermark that was not in the future.
+    older: int = 0  # The destination's further rows, from before the source's oldest.
+    passed: int | None = None  # The watermark that the destination had passed.
+    short: int = 0  # The shortfall that was proved.
+    edge: int | None = None  # Where the window began.
+
+
+@dataclass(frozen=True)
+class Debt:
+    """A proved shortfall, and the destination's counts at the time."""
+
+    rows: int
+    kept: int
+    older: int
+    span: tuple[int | None, int | None] | None  # The watermarks among which the rows are missing.
+    within: int
 
 
 @dataclass(frozen=True)
@@ -24,13 +39,30 @@ class CountMemory:
     yesterday: datetime | None = None  # What was seen by this time was seen a day ago.
     watermark: str | None = None  # The column that the sightings speak of.
     sightings: tuple[CountSighting, ...] = ()  # Oldest first.
+    latest: CountSighting | None = None  # The last look's, which `sightings` may have had no room for.
+    line: int | None = None  # The watermark up to which a look has judged.
+    ended_run: str | None = None  # The latest run at the last look, if it had ended.
+    scope: str = ""  # The `window` and `deleted_column` that the rest speaks of.
+    debt: Debt | None = None
 
-    def as_of(self, now: datetime, watermark: str | None) -> "CountMemory":
-        if self.checked_at is None or self.checked_at > now or self.watermark != watermark:
-            return CountMemory(self.had_rows, checked_at=now, yesterday=now - DAY, watermark=watermark)
+    def as_of(self, now: datetime, watermark: str | None, scope: str) -> "CountMemory":
+        """Without what was seen under other settings, or by a clock that ran ahead. A debt outlives both."""
+        since = self.short_since and min(self.short_since, now)
+        debt = self.debt if since else None
+        if self.checked_at is None or self.scope != scope:
+            return CountMemory(self.had_rows, since, now, now - DAY, watermark, scope=scope)
+        if self.watermark != watermark:
+            debt = debt and replace(debt, span=None)
+            return CountMemory(self.had_rows, since, now, now - DAY, watermark, scope=scope, debt=debt)
+        if self.checked_at > now:
+            past = tuple(seen for seen in self.sightings if seen.at <= now)
+            latest = past[-1] if past else None
+            return CountMemory(
+                self.had_rows, since, now, now - DAY, watermark, past, latest, scope=scope, debt=debt
+            )
         # The check nearest to a full day stands for it: a daily one may be early, an hourly one need not be.
         yesterday = now - DAY + min((now - self.checked_at) / 2, _MOST_EARLY)
-        return replace(self, checked_at=now, yesterday=max(yesterday, self.yesterday or yesterday))
+        return replace(self, debt=debt, checked_at=now, yesterday=max(yesterday, self.yesterday or yesterday))
 
     def is_second_day(self, now: datetime) -> bool:
         since = self.short_since
@@ -49,4 +81,4 @@ class CountMemory:
         kept = [seen for seen in self.sightings if seen.at > new.at - span or seen in (edge, needed)]
         if not kept or new.at - kept[-1].at >= span / _SIGHTINGS_KEPT:
             kept.append(new)
-        return replace(self, sightings=tuple(kept))
+        return replace(self, sightings=tuple(kept), latest=new)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from checks.counts.chances import find_chances
 from checks.counts.counting import count_rows
 from checks.pairing import watermark_pair
-from checks.run_evidence import run_evidence
 from copywatch.engines.sql.layout import bracketed, listed
 from copywatch.repair.backfill import copied_columns, staging_steps
 from copywatch.repair.diagnosis import Diagnosis
@@ -37,9 +37,12 @@ def _settled(diagnosis: Diagnosis) -> list[str]:
     spec, now = check.spec, check.now
     if watermark_pair(spec, diagnosis.source.columns, diagnosis.destination.columns) is None:
         return []
-    overdue = diagnosis.memory.state.counts.seen_by(run_evidence(check.runs, spec.grace, 0, now).horizon)
-    reached = overdue.reached if overdue else None
-    counts = count_rows(spec, check.sides.source(), check.sides.destination(), reached, None, now)
+    source, destination = check.sides.source(), check.sides.destination()
+    chances = find_chances(
+        spec, check.runs, diagnosis.memory.state.counts, destination.traits.atomic_runs, now
+    )
+    reached = chances.overdue.reached if chances.overdue else None
+    counts = count_rows(spec, source, destination, now, reached, chances.settled)
     line = reached if counts.line is None else counts.line
     if counts.watermark is None or line is None:
         return []

@@ -1,12 +1,13 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 
 import pytest
 
 from checks.counts.gap import reconcile_counts
 from checks.counts.memory import CountMemory
 from checks.findings import Kind
-from checks.jobs import TableSpec, Tolerance, Write
+from checks.jobs import TableSpec, Tolerance, Window, Write
 from checks.runs import Run, RunContext, RunStatus
 from tests.support.copies import opener, stored
 
@@ -19,7 +20,7 @@ def at(hours):
 
 
 def run(status, hours, last_success=None):
-    latest = Run(job="j", run_id="r", status=RunStatus(status), started_at=at(hours))
+    latest = Run(job="j", run_id=f"r{hours}", status=RunStatus(status), started_at=at(hours))
     return RunContext(latest, False, True, None if last_success is None else at(last_success))
 
 
@@ -135,8 +136,91 @@ def test_rows_above_the_watermark_count_once_a_later_run_has_passed_them_by(copy
     copy.write("dst", range(95))
     assert copy.check(0, run("succeeded", -1, -1)) == ""
     assert copy.check(24, run("failed", 23, -1)) == ""
-    assert copy.check(48, run("succeeded", 47, 47)) == "count_gap warning 5"
-    assert copy.check(72, run("succeeded", 71, 71)) == "count_gap failing 5"
+    assert copy.check(30, run("succeeded", 29, 29)) == "count_gap warning 5"
+    assert copy.check(54, run("succeeded", 53, 53)) == "count_gap failing 5"
+
+
+@pytest.mark.parametrize("status", ["cancelled", "running", "failed"])
+@pytest.mark.parametrize("write", [Write.MERGE, Write.OVERWRITE])
+def test_rows_that_wait_fail_at_their_deadline_whatever_the_runs_do(either, status, write):
+    either.set(write=write)
+    either.write("src", range(100))
+    either.write("dst", range(95))
+    said = [either.check(hour, run(status, hour - 0.1, -30)) for hour in (0, 24, 48)]
+    assert said[-1] == "count_gap failing 5"
+
+
+def test_a_source_that_keeps_less_than_the_destination_hides_no_loss_nor_does_its_purge(copy):
+    copy.write("src", range(100, 150))
+    copy.write("dst", range(150))
+    assert copy.check(0, run("succeeded", -1, -1)) == "rows_extra note 100"
+    copy.write("src", range(110, 160))
+    copy.write("dst", [*range(150), *range(156, 160)])
+    assert copy.check(24, run("succeeded", 23, 23)) == "count_gap warning 6"
+    copy.write("src", range(160, 210))
+    copy.write("dst", [*range(150), *range(156, 210)])
+    assert copy.check(48, run("succeeded", 47, 47)) == "count_gap failing 6"
+    copy.write("dst", range(210))
+    assert copy.check(72, run("succeeded", 71, 71)) == "rows_extra note 160"
+
+
+def test_a_source_that_shrinks_closes_no_gap(either):
+    either.hold(100, 90)
+    either.gaps(0, 24)
+    either.write("src", range(10, 100))
+    assert either.gaps(48) == ["failing 10"]
+
+
+@pytest.mark.parametrize("left", [0, 40], ids=["truncated", "restored"])
+def test_rows_that_the_destination_had_are_missed_at_once(either, left):
+    either.hold(100, 100)
+    either.check(0)
+    either.write("dst", range(left))
+    assert either.gaps(1, 25) == [f"warning {100 - left}", f"failing {100 - left}"]
+
+
+def test_a_green_reload_that_leaves_the_destination_short_is_a_gap(either):
+    either.set(write=Write.OVERWRITE)
+    either.hold(100, 100)
+    either.check(0, run("succeeded", -1, -1))
+    either.write("dst", range(50))
+    assert either.check(2, run("succeeded", 1, 1)) == "count_gap warning 50"
+    assert either.check(26, run("succeeded", 25, 25)) == "count_gap failing 50"
+
+
+def test_each_successful_append_without_a_watermark_adds_a_snapshot(copy):
+    copy.set(write=Write.APPEND, watermark=None)
+    copy.write("src", range(10))
+    said = []
+    for day, rows in enumerate([10, 20, 27, 27, 37]):
+        copy.write("dst", range(rows))
+        said.append(copy.check(24 * day, run("succeeded", 24 * day - 1, 24 * day - 1)))
+    assert said == ["", "", "count_gap warning 3", "count_gap failing 10", ""]
+
+
+@pytest.mark.parametrize("runs", [None, run("succeeded", -1, -1)], ids=["no history", "history behind"])
+def test_a_half_written_run_that_the_history_does_not_show_is_no_gap(copy, runs):
+    copy.hold(100, 100)
+    copy.check(0, runs)
+    copy.write("src", range(200))
+    copy.write("dst", [*range(100), *range(150, 200)])
+    assert copy.check(24, runs) == ""
+    assert Kind.COUNT_GAP not in copy.verdict.covers
+    assert copy.check(48, runs) == "count_gap failing 50"
+
+
+def test_declaring_a_window_lets_a_gap_before_it_go(copy):
+    copy.hold(100, 90)
+    copy.gaps(0, 24)
+    copy.set(window=Window("w", Decimal(10)))
+    assert copy.check(48) == ""
+    assert copy.verdict.declared
+
+
+def test_a_clock_that_was_once_ahead_blocks_nothing(either):
+    either.hold(100, 90)
+    either.check(500)
+    assert either.gaps(0, 24) == ["warning 10", "failing 10"]
 
 
 def test_a_destination_that_stays_empty_fails(either):
@@ -175,7 +259,8 @@ def test_rows_in_the_last_second_of_a_coarse_watermark_wait(copy):
 
 
 def test_a_surplus_is_a_note_and_proves_nothing(either):
-    either.hold(90, 100)
+    either.write("src", range(90))
+    either.write("dst", [*range(90), *range(10)])
     assert either.check(0) == "rows_extra note 10"
     assert either.verdict.whole_until is None
 
