@@ -78,9 +78,17 @@ class TableSpec:
     deleted_column: str | None = None
     window: Window | None = None
     sweep_days: int | None = None
-    grace: timedelta = timedelta(hours=48)
+    grace: timedelta = timedelta(hours=48)  # How long a difference may wait.
+    timeout: timedelta = timedelta(hours=2)  # The job's own limit on a run.
+    terms: str = ""  # Changes with any setting that decides which rows are compared, and how.
     source_timezone: str | None = None
     destination_timezone: str | None = None
+
+    @property
+    def loads_in_full(self) -> bool:
+        """Without a watermark, only mirrored deletes or `deduplicates` tell of a job that reads changes."""
+        is_cdc = self.write is not Write.OVERWRITE and (self.mirrors_deletes or self.deduplicates)
+        return self.watermark is None and not is_cdc
 
     def copied_as(self, name: str) -> str:
         """What the job calls a source column at the destination."""

@@ -26,8 +26,8 @@ class Chances:
     @property
     def settled(self) -> int | None:
         """The watermark up to which no run can be half written."""
-        lines = (self.memory.line, self.due and self.due.passed)
-        return max((line for line in lines if isinstance(line, int)), default=None)
+        lines = (self.memory.line, self.due.passed if self.due else None)
+        return max((line for line in lines if line is not None), default=None)
 
     def is_complete(self, destination_rows: int) -> bool:
         """Whether the destination can be taken to hold whole runs only."""

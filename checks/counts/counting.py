@@ -112,6 +112,12 @@ def count_rows(
     if line is None:
         return counts
     short = max(rows - waiting - below_line + older_below_line, 0)
+    if passed is not None and line < passed and not short and rows - unpassed == counts.destination:
+        line, waiting, up_to = (
+            passed,
+            unpassed,
+            passed + pair.tolerance - 1 - min(shifts),
+        )  # Nothing is amiss.
     return replace(counts, line=line, span=(floor, up_to), short=short, waiting=waiting)
 
 

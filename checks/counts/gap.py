@@ -79,8 +79,9 @@ def _judged(
 ) -> tuple[Verdict, CountMemory]:
     memory, allowed = chances.memory, spec.tolerance.allowed(counts.source)
     since, behind = memory.short_since or now, counts.source - counts.destination
-    reloading = chances.may_be_reloading(counts.kept, now)
-    short = 0 if reloading else _proved_shortfall(spec, sides[0], counts, chances)
+    short = _proved_shortfall(spec, sides[0], counts, chances)
+    reloading = (chances.writing or short > allowed) and chances.may_be_reloading(counts.kept, now)
+    short = 0 if reloading else short
     debt = memory.debt if can_owe(spec) else None
     owed = still_owed(spec, sides, counts, debt) if debt else 0
     unappended = _short_of_snapshot(spec, counts, chances)
@@ -93,7 +94,7 @@ def _judged(
         found = gap(spec, counts, worst, since, failing, why)
         return Verdict((found,), _COVERS), replace(memory, short_since=since, debt=debt)
     doubted = chances.writing or reloading
-    if counts.passed is None:
+    if counts.passed is None or reloading:
         seems_short = doubted and (behind > allowed or bool(memory.latest and memory.latest.short))
     else:
         seems_short = max(counts.short, counts.unsettled) > allowed
@@ -156,7 +157,8 @@ def _waiting_since(counts: RowCounts, chances: Chances, allowed: int) -> datetim
     if counts.passed is None or first.reached is None:
         arrived = any(seen.destination + allowed >= first.source for seen in later)
     else:
-        arrived = any(seen.passed is not None and seen.passed >= first.reached for seen in later)
+        line = first.reached if counts.line is None else min(first.reached, counts.line)
+        arrived = any(seen.passed is not None and seen.passed >= line for seen in later)
     return None if arrived else first.at
 
 

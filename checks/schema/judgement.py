@@ -1,6 +1,7 @@
 """The schema check, from the two catalogues to a verdict."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from checks.findings import Finding, Unreadable, Verdict
 from checks.jobs import TableSpec
@@ -8,6 +9,7 @@ from checks.pairing import is_ignored
 from checks.schema.drift import Drift, Snapshot
 from checks.schema.narrowing import Misfits, count_misfits, find_mismatches, judge_types, key_fields
 from checks.schema.routes import find_routes
+from checks.scope import row_scope
 from checks.tables import Table
 
 
@@ -20,7 +22,7 @@ class SchemaMemory:
 
 
 def judge_schema(
-    spec: TableSpec, origin: str, source: Table, destination: Table, memory: SchemaMemory, *, rescan: bool
+    spec: TableSpec, origin: str, source: Table, destination: Table, memory: SchemaMemory, now: datetime, *, rescan: bool
 ) -> tuple[Verdict, SchemaMemory]:
     """Without `rescan`, rows are read only for a narrowed column that is seen for the first time."""
     routes = find_routes(spec, source.columns, destination.columns)
@@ -37,7 +39,9 @@ def judge_schema(
     failure = memory.failure if testable else None
     if rescan or (len(misfits) < len(testable) and not failure):
         try:
-            misfits, failure = count_misfits(source, mismatches, key_fields(spec, source, routes)), None
+            scope = row_scope(spec, source, destination, now).source if testable else ()
+            misfits = count_misfits(source, mismatches, key_fields(spec, source, routes), scope)
+            failure = None
         except Unreadable as error:  # What the catalogues show still holds.
             if error.connection:
                 raise

@@ -10,7 +10,7 @@ from checks.jobs import TableSpec
 from checks.pairing import pair
 from checks.schema.drift import Snapshot
 from checks.schema.routes import Route, role_of
-from checks.tables import KEY, Beyond, Buckets, Field, Measure, Table, View
+from checks.tables import KEY, Beyond, Buckets, Condition, Field, Measure, Table, View
 from checks.type_fit import Fit, Limits, TypeFit, type_fit
 from checks.wording import counted, inflected
 
@@ -71,16 +71,16 @@ def _is_coarse_watermark(spec: TableSpec, route: Route) -> bool:
 
 
 def count_misfits(
-    source: Table, mismatches: Sequence[Mismatch], key: tuple[Field, ...]
+    source: Table, mismatches: Sequence[Mismatch], key: tuple[Field, ...], scope: Sequence[Condition]
 ) -> dict[str, Misfits]:
     """One scan for all columns, and one more for the keys of each that has misfits."""
     tests = {mismatch.route: mismatch.test for mismatch in mismatches if mismatch.test}
-    counts = source.measure(*(Measure("count", where=(test,)) for test in tests.values())) if tests else ()
+    counts = source.measure(*(Measure("count", where=(test,)) for test in tests.values()), where=scope) if tests else ()
     found: dict[str, Misfits] = {}
     for (route, test), count in zip(tests.items(), counts, strict=True):
         keys: tuple[Key, ...] = ()
         if count and key and sum(bool(earlier.keys) for earlier in found.values()) < _COLUMNS_WITH_KEYS:
-            rows = source.rows(View(key, where=(test,)), Buckets(), limit=KEYS_SHOWN)
+            rows = source.rows(View(key, where=(*scope, test)), Buckets(), limit=KEYS_SHOWN)
             parts = sorted(row[KEY:] for row in rows if None not in row[KEY:])
             keys = tuple(shown_key(key, part) for part in parts)
         found[route.source.name] = Misfits(route.types, count, keys)

@@ -120,7 +120,7 @@ def _schema(inputs: Inputs, memory: SchemaMemory) -> Outcome[SchemaMemory]:
     lost = any(f.severity is Severity.FAILING and f.kind is not Kind.FRESHNESS_BROKEN for f in inputs.found)
     origin = " ".join((ref.query or str(ref)).casefold().split())
     rescan = lost or inputs.depth >= Depth.FULL
-    return Outcome(*judge_schema(inputs.spec, origin, source, destination, memory, rescan=rescan))
+    return Outcome(*judge_schema(inputs.spec, origin, source, destination, memory, inputs.now, rescan=rescan))
 
 
 def _headroom(inputs: Inputs, memory: HeadroomMemory) -> Outcome[HeadroomMemory]:

@@ -48,8 +48,19 @@ def test_a_row_flagged_deleted_is_absent(copy):
     assert copy.check().counts == {}
     copy.fill(ROWS, flagged, copied_as=COLUMNS | {"gone": "boolean"})
     assert copy.check(hours=1).counts == {copy.loss: 1}
-    copy.fill(flagged, flagged, COLUMNS | {"gone": "boolean"})
-    assert copy.check(hours=2).counts == {}
+
+
+def test_a_flag_that_is_copied_leaves_its_rows_out_on_both_sides(copy):
+    copy.table["deleted_column"] = "gone"
+    flagged = [(*row, row[0] in (3, 4)) for row in ROWS]
+    copy.fill(flagged, without(flagged, 3), COLUMNS | {"gone": "boolean"})
+    assert copy.check().counts == {}
+
+
+def test_a_value_outside_the_window_need_not_fit(copy):
+    copy.table["window"] = {"column": "id", "from": 1}
+    copy.fill([(-(2**40), ROWS[0][1]), *ROWS], ROWS, copied_as=COLUMNS | {"id": "int"})
+    assert copy.check().exit_code == 0
 
 
 @pytest.mark.parametrize(
