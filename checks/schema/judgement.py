@@ -22,7 +22,14 @@ class SchemaMemory:
 
 
 def judge_schema(
-    spec: TableSpec, origin: str, source: Table, destination: Table, memory: SchemaMemory, now: datetime, *, rescan: bool
+    spec: TableSpec,
+    origin: str,
+    source: Table,
+    destination: Table,
+    memory: SchemaMemory,
+    now: datetime,
+    *,
+    rescan: bool,
 ) -> tuple[Verdict, SchemaMemory]:
     """Without `rescan`, rows are read only for a narrowed column that is seen for the first time."""
     routes = find_routes(spec, source.columns, destination.columns)

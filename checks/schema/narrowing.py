@@ -75,7 +75,11 @@ def count_misfits(
 ) -> dict[str, Misfits]:
     """One scan for all columns, and one more for the keys of each that has misfits."""
     tests = {mismatch.route: mismatch.test for mismatch in mismatches if mismatch.test}
-    counts = source.measure(*(Measure("count", where=(test,)) for test in tests.values()), where=scope) if tests else ()
+    counts = (
+        source.measure(*(Measure("count", where=(test,)) for test in tests.values()), where=scope)
+        if tests
+        else ()
+    )
     found: dict[str, Misfits] = {}
     for (route, test), count in zip(tests.items(), counts, strict=True):
         keys: tuple[Key, ...] = ()
