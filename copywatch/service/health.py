@@ -27,7 +27,7 @@ def health_report() -> Report:
 def examine(service: Service) -> Report:
     facts: Report = {}
     problems: list[str] = []
-    for look in (_last_tick, backlog, _queue, _drivers):
+    for look in (_variables, _last_tick, backlog, _queue, _drivers):
         try:
             seen, wrong = look(service)
         except StateError as error:
@@ -57,6 +57,12 @@ def backlog(service: Service) -> tuple[Report, list[str]]:
     problems += map(str, context.state.incidents.cases.passed_over.values())  # No card can tell of these.
     problems += (channel.unset for channel in context.config.alerts if channel.unset)
     return {"pending_alerts": len({alert.id for alert in alerts})}, problems
+
+
+def _variables(service: Service) -> tuple[Report, list[str]]:
+    config = service.config
+    sections = (*config.connections.values(), *config.runs, *config.alerts, config.events)
+    return {}, [section.unset for section in sections if section and section.unset]
 
 
 def _last_tick(service: Service) -> tuple[Report, list[str]]:

@@ -24,7 +24,8 @@ from copywatch.service.timed_check import TimedCheck
 from copywatch.service.wiring import Service
 from copywatch.state.schedules import LEASE, TableSchedule, Ticket
 from copywatch.state.tables import table_key
-from copywatch.watch.containment import BAD_RECORD, record_contained
+from copywatch.watch.bad_records import BAD_RECORD
+from copywatch.watch.containment import record_contained
 from copywatch.watch.inputs import prepare
 from copywatch.watch.runner import Examination, run_steps
 from copywatch.watch.steps import ROWS, Step, steps_at

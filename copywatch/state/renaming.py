@@ -13,9 +13,10 @@ from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
+from checks.incidents import Scope, Subject
 from copywatch.config.jobs import JobConfig
 from copywatch.state.catalogue import State
-from copywatch.state.retention import JobNames, WithOwner
+from copywatch.state.retention import JobNames, Roster, WithOwner
 from copywatch.state.store import Conflict, Document
 
 _KEY = "jobs"
@@ -35,6 +36,7 @@ def follow_renames(state: State, jobs: Sequence[JobConfig]) -> None:
             after = replace(names, lifted=True)
         else:
             _land(state, names)
+            _strike_off(state, set(names.moves.values()) - set(wanted.values()))
             after = JobNames(names.by_item)
         names = _advanced(state, names, after)
 
@@ -80,6 +82,17 @@ def _land(state: State, names: JobNames) -> None:
                 state.store.put(kind, key, document.body, None)
         with suppress(Conflict):
             state.store.delete(_HELD, document.key, document.etag)
+
+
+def _strike_off(state: State, jobs: set[str]) -> None:
+    """Jobs that were set aside have left the config, so their incidents close as removed."""
+    subjects = [Subject(Scope.JOB, job).key for job in jobs]
+
+    def struck(roster: Roster | None) -> Roster | None:
+        return roster and replace(roster, left=roster.left | dict.fromkeys(subjects, roster.at))
+
+    for key, _ in state.rosters.items():
+        state.rosters.update(key, struck)
 
 
 def _renamed(state: State, moves: Mapping[str, str]) -> Iterator[tuple[str, Document, Document]]:

@@ -169,9 +169,9 @@ class Standings:
         if len(job.tables) == 1:  # A run that names no table can mean no other.
             findings += filter(_is_loss, self._by_table[job.name, None])
         try:
-            state = state or context.state.tables.get(key) or TableState()
+            state = state or context.state.tables.peek(key) or TableState()
             unmet = table.freshness and state.steps and state.freshness.met_until is None
-            known = context.state.known.get(key) if unmet else None
+            known = context.state.known.peek(key) if unmet else None
         except StateError as error:
             state, known = TableState(), None
             findings.append(Unreadable(str(error)).finding())

@@ -19,7 +19,8 @@ from copywatch.config.selection import Selection, select
 from copywatch.context import Context, open_context
 from copywatch.state.tables import table_key
 from copywatch.status.standing import with_standings
-from copywatch.watch.containment import failure_of, record_contained
+from copywatch.watch.bad_records import failure_of
+from copywatch.watch.containment import record_contained
 from copywatch.watch.departures import close_departed
 from copywatch.watch.inputs import prepare
 from copywatch.watch.pruning import prune_if_due

@@ -1,21 +1,19 @@
-"""A record that is damaged or too large fails its own table or job, and nothing else."""
+"""A record that is damaged or too large fails its own table, and nothing else."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from checks.findings import Finding, Unreadable, Verdict
-from checks.incidents import Observation, Scope, Subject
+from checks.incidents import Scope, Subject
 from copywatch.base.errors import BadRecord
 from copywatch.base.result import Checked
 from copywatch.context import Context
 from copywatch.state.catalogue import State
 from copywatch.state.overlay import OverlayStore
 from copywatch.state.tables import StepReport, TableState, table_key
+from copywatch.watch.bad_records import BAD_RECORD, failure_of, tell
 from copywatch.watch.recording import TableOutcome, record
 from copywatch.watch.runner import Examination
-
-BAD_RECORD = "bad_record"
 
 
 def record_contained(
@@ -43,12 +41,3 @@ def record_contained(
     with suppress(BadRecord):
         context.state.tables.update(table_key(job, table), failed)
     return TableOutcome(found, Checked(job, table), frozenset())
-
-
-def failure_of(fault: BadRecord, job: str | None = None, table: str | None = None) -> Finding:
-    return replace(Unreadable(fault.cause, fault.advice).finding(job, table), reason=BAD_RECORD)
-
-
-def tell(context: Context, subject: Subject, findings: Iterable[Finding]) -> None:
-    with suppress(BadRecord):  # The incident's own record is the bad one.
-        context.observe(Observation(subject, Verdict(tuple(findings))))

@@ -22,7 +22,7 @@ from copywatch.context import Context
 from copywatch.runs.intake import runs_by_job
 from copywatch.runs.polling import Poll, named_sources, poll_sources
 from copywatch.state.runs import baseline_key
-from copywatch.watch.containment import failure_of, tell
+from copywatch.watch.bad_records import failure_of, tell
 
 Reports = Sequence[tuple[str, Sequence[Run]]]  # One job's runs, by the source that gave them.
 _POLL_DELAY = timedelta(minutes=10)  # A poll waits for a tick, and takes a while.

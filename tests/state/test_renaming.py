@@ -86,3 +86,13 @@ def test_a_renamed_job_keeps_its_incident_and_earns_no_card(site):
         site.run(15)
     assert [(each.id, each.subject.job) for each in site.incidents] == [(before.id, "sales")]
     assert (site.cards(), list(dict(site.service.state.histories.items()))) == ([], ["sales"])
+
+
+def test_the_incident_of_a_replaced_item_closes_as_removed(site):
+    site.lossy.add("t0")
+    for item in "12":
+        site.settings["jobs"][0]["item_id"] = item
+        site.configure()
+        site.run(10)
+        site.lossy.clear()
+    assert site.cards() == [[("opened", "rows_missing")], [("removed", "rows_missing")]]

@@ -53,7 +53,8 @@ def facts(value, place=()):
 
 def test_the_sample_holds_every_kind_of_record():
     kinds = {records.kind for records in State(None).kinds} - {"probe"}  # `doctor` deletes its own.
-    assert kinds == {document["kind"] for document in SAMPLE}
+    newer = {"job_names", "ledger", "roster"}  # No release has stored these yet.
+    assert kinds - newer == {document["kind"] for document in SAMPLE}
 
 
 def test_every_record_opens_with_nothing_dropped(store):

@@ -9,6 +9,8 @@ import pytest
 
 from checks.history.log import Entry, History
 from checks.runs import Run, RunStatus
+from copywatch.state.records import Records
+from copywatch.state.store import LARGEST_BODY
 from copywatch.state.tables import table_key
 from tests.support.watched import NOW, numbered, without
 
@@ -62,6 +64,19 @@ def test_the_timer_tells_of_a_damaged_record_once(make_site):
     assert [sorted(card) for card in site.cards()] == [
         [("opened", "check_failed"), ("opened", "rows_missing")]
     ]
+
+
+def test_a_record_that_stays_too_large_is_one_incident(copy, webhook, monkeypatch):
+    def encode(records, record, real=Records._encode):
+        is_large = records.kind == "table" and record.rows.compared_at
+        return real(records, record) + bytes(LARGEST_BODY if is_large else 0)
+
+    copy.config["jobs"].pop()
+    with monkeypatch.context() as patch:
+        patch.setattr(Records, "_encode", encode)
+        for hours in (0, 1):
+            assert "over the limit" in copy.check(hours=hours)["check_failed"]["cause"]
+    assert (len(webhook.posts), copy.check(hours=2).exit_code) == (1, 0)
 
 
 @pytest.mark.slow
