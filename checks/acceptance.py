@@ -24,12 +24,13 @@ class KnownFinding:
     severity: Severity
     count: int
     keys: tuple[Key, ...]
+    until: datetime | None = None
 
     @classmethod
-    def of(cls, found: Finding) -> "KnownFinding":
+    def of(cls, found: Finding, until: datetime | None = None) -> "KnownFinding":
         types = found.evidence.get("types")
         return cls(
-            found.kind, found.column, found.reason, types, found.severity, found.count or 0, found.keys
+            found.kind, found.column, found.reason, types, found.severity, found.count or 0, found.keys, until
         )
 
     @property
@@ -47,6 +48,7 @@ class Known:
 
     findings: tuple[KnownFinding, ...] = ()
     shortfall: int = 0  # Of a table that is compared by count.
+    shortfall_until: datetime | None = None
     emptied_after: str | None = None  # The latest run when the table was accepted as empty.
 
 
@@ -55,7 +57,7 @@ def as_accepted(finding: Finding) -> Finding:
 
 
 def without_known(
-    verdict: Verdict, known: Iterable[KnownFinding]
+    verdict: Verdict, known: Iterable[KnownFinding], now: datetime
 ) -> tuple[Verdict, tuple[KnownFinding, ...]]:
     """Accepted findings become notes. What is accepted shrinks with them, so that a relapse is news."""
     accepted = {each.identity: each for each in known}
@@ -64,8 +66,8 @@ def without_known(
     for finding in verdict.findings:
         present = KnownFinding.of(finding)
         if earlier := accepted.get(present.identity):
-            is_old = earlier.takes_in(present)
-            kept[present.identity] = present if is_old else earlier
+            is_old = earlier.takes_in(present) and (earlier.until is None or now < earlier.until)
+            kept[present.identity] = replace(present, until=earlier.until) if is_old else earlier
             if is_old:
                 findings.append(as_accepted(finding))
                 continue
@@ -76,10 +78,11 @@ def without_known(
 def mended_differences(accepted: frozenset[str], highest: int | None, seen: Inspection) -> frozenset[str]:
     """The accepted differences that a whole comparison would have met, and did not."""
     cut = seen.proof.cut
-    if seen.waiting.rows and highest is not None and (cut is None or highest > cut):
-        return frozenset()  # Some may be among the waiting rows, which are not looked at.
+    if seen.excuse or (seen.waiting.rows and highest is not None and (cut is None or highest > cut)):
+        return frozenset()  # A reload hides some, and some may be among the rows that were not looked at.
     unseen = "" if seen.comparison.values else LETTERS[Kind.VALUES_ALTERED]
-    return frozenset(each for each in accepted - seen.accepted_prints if each[0] != unseen)
+    met = seen.accepted_prints | seen.followed.accepted_prints
+    return frozenset(each for each in accepted - met if each[0] != unseen)
 
 
 def counts_beyond(
@@ -93,8 +96,8 @@ def counts_beyond(
     """The count check with the accepted shortfall as its zero, and what is left of that shortfall."""
     if runs and runs.latest.run_id == known.emptied_after and not memory.had_rows:
         runs = replace(runs, latest=replace(runs.latest, rows_written=None))
-    if not known.shortfall:
-        return *reconcile_counts(spec, *sides, runs, memory, now), 0
+    if not known.shortfall or (known.shortfall_until and known.shortfall_until <= now):
+        return *reconcile_counts(spec, *sides, runs, memory, now), known.shortfall
     rows = memory.sightings[-1].source if memory.sightings else 0
     allowed = known.shortfall + spec.tolerance.allowed(rows)
     verdict, memory = reconcile_counts(replace(spec, tolerance=Tolerance(allowed)), *sides, runs, memory, now)

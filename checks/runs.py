@@ -91,6 +91,10 @@ class RunContext:
     overlapped: bool = False  # An earlier run is still going, or may not show yet.
     overtaken_at: datetime | None = None  # When a run was last known to write after a later one began.
     answered: bool = True  # Every run source answered in this pass, so no run is missing for want of one.
+    recent: tuple[Run, ...] = ()  # In order of start.
+    lag: timedelta = timedelta()  # How long a finished run takes to show at the destination.
+    usual_gap: timedelta | None = None  # Between two runs, where they are regular.
+    longest_gap: timedelta | None = None
 
 
 def overtaken_at(runs: Sequence[Run]) -> datetime | None:

@@ -188,6 +188,9 @@ class Table(Protocol):
     def measure(self, *measures: Measure, where: Sequence[Condition] = ()) -> tuple[Any, ...]:
         """All the aggregates, in one query."""
 
+    def has_more_rows_than(self, rows: int, where: Sequence[Condition] = ()) -> bool:
+        """Reads no more than it takes to tell."""
+
     def digests(
         self, view: View, buckets: Buckets, only: Collection[int] | None = None
     ) -> dict[int | None, Checksum]:

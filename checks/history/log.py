@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from checks.history.attempts import without_attempts
+from checks.history.gaps import gaps_between, longest_gap, usual_gap
 from checks.history.identity import Aliases, align_ids
 from checks.runs import Lane, Run, RunContext, RunStatus, overtaken_at
 
@@ -132,6 +133,7 @@ class History:
             return None
         visible = [run for run in runs if run.status is not RunStatus.RUNNING and run.last_seen + lag <= now]
         successes = (run.started_at for run in visible if run.status is RunStatus.SUCCEEDED)
+        gaps = gaps_between(self.starts, now)
         return RunContext(
             latest=runs[-1],
             last_writer=next(
@@ -143,6 +145,10 @@ class History:
             skips=tuple((run.started_at, run.rows_skipped) for run in runs if run.rows_skipped),
             overlapped=len(runs) - len(visible) > (runs[-1] not in visible[-1:]),
             overtaken_at=overtaken_at(runs),
+            recent=tuple(runs),
+            lag=lag,
+            usual_gap=usual_gap(gaps),
+            longest_gap=longest_gap(gaps),
         )
 
     def _was_dropped(self, run: Run) -> bool:

@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import replace
 from datetime import datetime, timedelta
-from enum import StrEnum
 from zoneinfo import ZoneInfo
 
 from checks.columns import MICROSECOND, from_ticks
 from checks.findings import Kind
 from checks.jobs import Write
+from checks.rows.cause_words import Cause
 from checks.rows.counter import Group
 from checks.rows.differences import Difference
 from checks.rows.inspection import Inspection
@@ -19,89 +19,6 @@ from checks.wording import duration
 _MOST_PROBES = 20
 
 
-class Cause(StrEnum):
-    BEHIND_WATERMARK = "behind_watermark"
-    SHARED_WATERMARK = "shared_watermark"
-    NULL_WATERMARK = "null_watermark"
-    FUTURE_WATERMARK = "future_watermark"
-    CLOCK_CHANGE = "clock_change"
-    PRECISION = "precision"
-    BACK_DATED = "back_dated"
-    OVERWRITTEN = "overwritten"
-    EMPTY_DESTINATION = "empty_destination"
-    NEVER_COPIED = "never_copied"
-    SKIPPED = "skipped"
-    OVERLAPPED = "overlapped"
-    UNFINISHED_RUN = "unfinished_run"  # Never the likeliest: with run history it is no loss at all.
-
-
-# What happened, worded for [one row|several], and how to keep it from happening again.
-EXPLANATIONS = {
-    Cause.BEHIND_WATERMARK: (
-        "[It lies|They lie] behind the watermark{lag}: back-filled with [an old value|old values], or "
-        "committed late. A run copies only rows above its watermark, so none will ever fetch [it|them].",
-        "Have back-fills set {watermark} anew, and keep transactions short, or move the job to CDC.",
-    ),
-    Cause.SHARED_WATERMARK: (
-        "[It shares|They share] the watermark's highest value and came after the run that copied that. "
-        "A run copies only rows strictly above its watermark, so [it stays|they stay] behind the watermark.",
-        "Use a watermark that changes with every write, such as a rowversion or a finer time.",
-    ),
-    Cause.NULL_WATERMARK: (
-        "[Its|Their] watermark {watermark} is NULL, and an incremental run never copies such a row.",
-        "Set {watermark} wherever it is NULL, and make it NOT NULL with a default.",
-    ),
-    Cause.FUTURE_WATERMARK: (
-        "A row dated in the future was copied, so the job's watermark jumped there, "
-        "and everything written since lies behind the watermark.",
-        "Correct that row and reset the table in the job, or new rows will go on being lost.",
-    ),
-    Cause.CLOCK_CHANGE: (
-        "[It dates|They date] from the hour that repeats when the clocks go back, "
-        "so [it lies|they lie] behind the watermark.",
-        "Keep {watermark} in UTC.",
-    ),
-    Cause.PRECISION: (
-        "The watermark is kept with less precision than the source has, "
-        "and [this row falls|these rows fall] in the same step as the last row of a run.",
-        "Keep {watermark} at the source's precision.",
-    ),
-    Cause.BACK_DATED: (
-        "[An update|Updates] set {watermark} back, behind the watermark, so no run will fetch [it|them].",
-        "Have every update set {watermark} to the present.",
-    ),
-    Cause.OVERWRITTEN: (
-        "The destination was overwritten: it holds only the last batch of an incremental copy.",
-        "Change the job's update method from Overwrite to Merge first.",
-    ),
-    Cause.EMPTY_DESTINATION: (
-        "The destination is empty, though the job has had its chance to copy [the row|the rows].",
-        "Check that the job is enabled, writes to this table, and can see the source's rows.",
-    ),
-    Cause.SKIPPED: (
-        "The job's runs report skipped rows, and a run moves on past the rows that it skips.",
-        "Find out from the runs' logs why the destination refuses rows, and mend that first.",
-    ),
-    Cause.NEVER_COPIED: (
-        "The job had its chance to copy [the row|them] and did not: "
-        "it skips [that row|them], filters [it|them] out, or has stopped.",
-        "Look for skipped rows in the job's runs, and compare its filter with `where` in the config.",
-    ),
-    Cause.OVERLAPPED: (
-        "Two runs overlapped, and the slower one wrote [its older version of the row|older versions] last.",
-        "Leave more time between runs than the slowest one takes.",
-    ),
-}
-
-# A cause that leaves the same trace as the likeliest one, for the middle of a sentence.
-ALTERNATIVES = {
-    Cause.BEHIND_WATERMARK: "a back-fill or late commit",
-    Cause.PRECISION: "the watermark's low precision",
-    Cause.SKIPPED: "a run that skipped [the row|them]",
-    Cause.OVERLAPPED: "a slow run that undid a later one",
-    Cause.UNFINISHED_RUN: "a run that is still writing or broke off",
-}
-
 # By its watermark alone, a skipped row looks like one of these.
 _LIKE_SKIPPED = (
     Cause.BEHIND_WATERMARK,
@@ -109,9 +26,19 @@ _LIKE_SKIPPED = (
     Cause.PRECISION,
     Cause.NEVER_COPIED,
     Cause.OVERLAPPED,
+    Cause.LEFT_OUT,
 )
 # Each of these loses rows whatever else happens.
-_CERTAIN = (Cause.NULL_WATERMARK, Cause.FUTURE_WATERMARK, Cause.BACK_DATED, Cause.OVERWRITTEN)
+_CERTAIN = (
+    Cause.NULL_WATERMARK,
+    Cause.FUTURE_WATERMARK,
+    Cause.BACK_DATED,
+    Cause.OVERWRITTEN,
+    Cause.VANISHED,
+    Cause.GONE_AT_SOURCE,
+    Cause.SOURCE_RESTARTED,
+    Cause.OLDEST_PURGED,
+)
 
 
 def causes_of(kind: Kind, lost: Group, seen: Inspection, now: datetime) -> dict[Cause, int]:
@@ -130,15 +57,17 @@ def alternatives(kind: Kind, cause: Cause, lost: Group, seen: Inspection) -> lis
     watermark, proof = seen.comparison.watermark, seen.proof
     if cause in _CERTAIN or watermark is None or proof.cut is None:
         return []
-    evidence = proof.evidence
+    runs = proof.evidence.runs
     is_behind = lost.lowest is not None and lost.lowest <= proof.cut
-    in_batches = not seen.comparison.destination_table.traits.atomic_runs
+    counts_skips = runs is not None and runs.latest.rows_skipped is not None
+    at_first_look = proof.ledger.settled_at is None
     possible = {
         Cause.BEHIND_WATERMARK: is_behind,
         Cause.PRECISION: is_behind and is_coarse(watermark),
-        Cause.SKIPPED: cause is not Cause.NEVER_COPIED and (seen.skipped or not evidence.counts_skips),
-        Cause.OVERLAPPED: _can_be_undone(kind, seen) and (proof.overtaken or not evidence.has_history),
-        Cause.UNFINISHED_RUN: is_behind and in_batches and not evidence.has_history,
+        Cause.SKIPPED: cause is not Cause.NEVER_COPIED and (seen.skipped or not counts_skips),
+        Cause.OVERLAPPED: _can_be_undone(kind, seen) and (proof.overtaken or runs is None),
+        Cause.VANISHED: is_behind and seen.may_have_vanished and not at_first_look,
+        Cause.UNFINISHED_RUN: is_behind and not proof.atomic and runs is None and at_first_look,
     }
     return [other for other, fits in possible.items() if fits and other is not cause]
 
@@ -150,23 +79,21 @@ def _can_be_undone(kind: Kind, seen: Inspection) -> bool:
 
 
 def _by_watermark(kind: Kind, lost: Group, seen: Inspection, now: datetime) -> dict[Cause, int]:
-    if not seen.destination.rows:
-        return {Cause.EMPTY_DESTINATION: lost.rows}
-    comparison, mark = seen.comparison, seen.proof.mark
-    if comparison.watermark is None:
-        return {Cause.NEVER_COPIED: lost.rows}
+    comparison = seen.comparison
     if kind is Kind.ROWS_MISSING and _overwritten(lost, seen):
         return {Cause.OVERWRITTEN: lost.rows}
-    future = future_line(comparison.watermark.source, comparison.spec.source_timezone, now)
-    behind = Cause.BEHIND_WATERMARK
+    behind, watermark = Cause.BEHIND_WATERMARK, comparison.watermark
+    future = future_line(watermark.source, comparison.spec.source_timezone, now) if watermark else None
     # A reload takes W back before it has mended the loss.
-    marks = (mark, *(sighting.mark for sighting in seen.proof.due))
-    if future is not None and any(each is not None and each > future for each in marks):
+    marks = (seen.destination.highest, seen.proof.ledger.settled)
+    if seen.restarted_below is not None:
+        behind = Cause.SOURCE_RESTARTED
+    elif future is not None and any(each is not None and each > future for each in marks):
         behind = Cause.FUTURE_WATERMARK
-    elif is_coarse(comparison.watermark) and _share_steps_with_copied_rows(lost, seen):
+    elif watermark and is_coarse(watermark) and _share_steps_with_copied_rows(lost, seen):
         behind = Cause.PRECISION
     found = Counter(_cause(difference, seen, behind) for difference in lost.kept)
-    return dict(found.most_common()) or {behind: lost.rows}
+    return dict(found.most_common()) or {Cause.GONE_AT_SOURCE: lost.rows}
 
 
 def lag(lost: Group, seen: Inspection) -> str:
@@ -178,16 +105,28 @@ def lag(lost: Group, seen: Inspection) -> str:
     return f", by {'up to ' * (lost.rows > 1)}{duration(span)}" if span >= timedelta(seconds=1) else ""
 
 
-def _cause(difference: Difference, seen: Inspection, behind: Cause) -> Cause:
+def _cause(difference: Difference, seen: Inspection, behind: Cause) -> Cause:  # In order of rank.
     stamp, mark = difference.watermark, seen.proof.mark
+    is_older = difference.copied is not None and stamp is not None and difference.copied < stamp
+    was_undone = seen.proof.overtaken and _can_be_undone(difference.kind, seen)
+    if difference.cause == Cause.VANISHED and was_undone:
+        return Cause.OVERLAPPED
+    if difference.cause not in (None, Cause.NEVER_COPIED):
+        return Cause(str(difference.cause))
+    if not seen.destination.rows:
+        return Cause.EMPTY_DESTINATION
+    if seen.comparison.watermark is None:
+        return Cause.NEVER_COPIED
     if stamp is None:
         return Cause.NULL_WATERMARK
-    if behind is not Cause.BEHIND_WATERMARK and mark is not None and stamp <= (seen.proof.cut or mark):
+    if behind in (Cause.FUTURE_WATERMARK, Cause.SOURCE_RESTARTED):
         return behind
-    if mark is None or stamp > mark or seen.proof.was_lost_above_mark(difference):
+    if behind is Cause.PRECISION and mark is not None and stamp <= (seen.proof.cut or mark):
+        return behind
+    # A run that succeeded since, and went past it, leaves the row behind the watermark.
+    if mark is None or stamp > mark or (difference.cause and seen.proof.evidence.unfinished):
         return Cause.NEVER_COPIED
-    is_older = difference.copied is not None and difference.copied < stamp
-    if is_older and seen.proof.overtaken and _can_be_undone(difference.kind, seen):
+    if is_older and was_undone:
         return Cause.OVERLAPPED
     if _in_repeated_hour(stamp, seen):
         return Cause.CLOCK_CHANGE

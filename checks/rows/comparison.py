@@ -8,7 +8,7 @@ from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any, TypeVar
 
-from checks.columns import Column
+from checks.columns import Column, Family
 from checks.findings import Key
 from checks.jobs import TableSpec, Write
 from checks.pairing import Pair, key_pairs, watermark_pair
@@ -50,6 +50,10 @@ class Comparison:
     def window(self) -> tuple[Between, Between] | None:
         """Look-ups by key ignore it, so that rows at its edge compare equal when they are read again."""
         return self.scope.window
+
+    @property
+    def by_day(self) -> bool:
+        return self.watermark is not None and self.watermark.source.column.type.family is Family.DATE
 
     @property
     def versions(self) -> Versions:

@@ -6,8 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from checks.findings import Key, Kind
-from checks.rows.differences import Difference
-from checks.rows.proof import REMEMBERED, Basis, Proof
+from checks.rows.cause_words import Cause
+from checks.rows.comparison import Comparison
+from checks.rows.differences import LETTERS, Difference
+from checks.rows.ledger import REMEMBERED
+from checks.rows.losses import SURPLUS, FollowUp, slot
+from checks.rows.proof import PROOFS, Basis, Proof
+from checks.rows.sketches import Past
 
 Listener = Callable[[Difference, Basis], None]
 KeyOrder = Callable[[Key], tuple[Any, ...]]
@@ -51,13 +56,22 @@ def joined(groups: Iterable[Group]) -> Group:
 
 
 class DifferenceCounter:
+    """Sorts the differences that are new by their proof."""
+
     def __init__(
-        self, proof: Proof, order: KeyOrder, accepted: frozenset[str], listener: Listener | None
+        self,
+        proof: Proof,
+        comparison: Comparison,
+        followed: FollowUp,
+        accepted: frozenset[str],
+        listener: Listener | None,
     ) -> None:
         self.accepted_rows = 0
         self.accepted_prints: set[str] = set()
-        self._proof = proof
-        self._order = order
+        self.met: set[str] = set()  # The identities of earlier sightings that still differ.
+        self.may_have_vanished = False
+        self._proof, self._followed = proof, followed
+        self._order, self._is_full_load = comparison.key_order, comparison.spec.loads_in_full
         self._fetched: Counter[Kind] = Counter()
         self._unfetched: Counter[Kind] = Counter()
         self._accepted = accepted
@@ -69,20 +83,28 @@ class DifferenceCounter:
         return bool(self._accepted or self._listener)
 
     @property
-    def rests_on_watermark(self) -> bool:
-        return any(basis is Basis.WATERMARK and group.rows for (_, basis), group in self._groups.items())
+    def saw_every_key(self) -> bool:
+        return not self._unfetched.total()
 
-    def add(self, found: Iterable[Difference]) -> None:
+    def has(self, basis: Basis, kind: Kind | None = None) -> bool:
+        return any(group.rows for (k, b), group in self._groups.items() if b is basis and kind in (None, k))
+
+    def is_followed(self, difference: Difference) -> bool:
+        slots = self._followed.slots
+        return bool(slots) and slot(difference.kind, difference.key) in slots
+
+    def add(self, found: Iterable[Difference], past: Past = Past.UNKNOWN) -> None:
         for difference in found:
-            if self._proof.is_waiting(difference):
+            if self.is_followed(difference):
                 continue
-            if self._accepted and difference.fingerprint in self._accepted:
+            if self._accepted and (
+                prints := self._accepted & {difference.acceptance, difference.fingerprint}
+            ):
                 self.accepted_rows += difference.rows
-                self.accepted_prints.add(difference.fingerprint)
-                continue
-            basis = self._proof.basis(difference)
-            self._fetched[difference.kind] += 1
-            self._groups[difference.kind, basis].add(difference, self._order)
+                self.accepted_prints |= prints
+                basis = Basis.ACCEPTED
+            else:
+                basis = self._sorted(difference, Past.UNKNOWN if difference.kind in SURPLUS else past)
             if self._listener:
                 self._listener(difference, basis)
 
@@ -91,25 +113,62 @@ class DifferenceCounter:
         self._groups[kind, basis].count(rows, stamp)
         self._groups[kind, basis].overflowed = True
 
-    def split(self, kind: Kind, moved: bool) -> tuple[Group, Group]:
-        """The differences of one kind: those proved, and those that await proof."""
-        by_mark, outlasted, unproved = (self._groups[kind, basis] for basis in Basis)
-        for group in (by_mark, outlasted, unproved):
-            group.keep_first(REMEMBERED, self._order)
-        if outlasted.rows and (moved or not by_mark.rows) and self._sample_outlasted(kind):
-            return joined([outlasted, by_mark, unproved]), Group()
-        if moved:
-            return outlasted, joined([by_mark, unproved])
-        return joined([outlasted, by_mark]), unproved
+    def proving(self, kind: Kind, moved: bool) -> frozenset[Basis]:
+        """The bases that count as proof."""
+        if self._sample_is_due(kind):
+            return frozenset((*PROOFS, Basis.NONE))
+        return frozenset(basis for basis in PROOFS if not (moved and basis is Basis.PASSED))
 
-    def _sample_outlasted(self, kind: Kind) -> bool:
-        """Where there were too many differences to remember, the remembered ones stand for the rest.
+    def split(self, kind: Kind, proving: frozenset[Basis]) -> tuple[Group, Group]:
+        """The differences of one kind: those proved, and those that await proof."""
+        groups = {basis: self._groups[kind, basis] for basis in (*PROOFS, Basis.NONE)}
+        proved, unproved = (
+            joined(g for basis, g in groups.items() if (basis in proving) is side) for side in (True, False)
+        )
+        proved.keep_first(REMEMBERED, self._order)
+        unproved.keep_first(REMEMBERED, self._order)
+        return proved, unproved
+
+    def _sorted(self, difference: Difference, past: Past) -> Basis:
+        proof = self._proof
+        basis = proof.basis(difference, past)
+        if proof.ledger.waiting and proof.sighting(difference) and len(self.met) < 2 * REMEMBERED:
+            self.met.add(difference.identity)
+        if basis is not Basis.NONE:
+            difference = difference._replace(proof=basis.word, cause=self._cause(difference, basis))
+        if basis is Basis.SETTLED and difference.kind is Kind.ROWS_MISSING and past is not Past.NEW:
+            self.may_have_vanished |= proof.sighting(difference) is None
+        self._fetched[difference.kind] += 1
+        self._groups[difference.kind, basis].add(difference, self._order)
+        return basis
+
+    def _cause(self, difference: Difference, basis: Basis) -> Cause | None:
+        stamp, copied, mark = difference.watermark, difference.copied, self._proof.mark
+        if basis is Basis.VANISHED:
+            return Cause.VANISHED if copied is None or (stamp is not None and copied < stamp) else None
+        if basis is Basis.LEFT_OUT or (basis is Basis.OUTLASTED and self._is_full_load):
+            return Cause.LEFT_OUT
+        is_above = stamp is not None and (mark is None or stamp > mark)
+        return Cause.NEVER_COPIED if is_above else None
+
+    def _sample_is_due(self, kind: Kind) -> bool:
+        """Where rows without a watermark were too many to remember, the remembered ones stand for the rest.
 
         They do only if most of them are still there: a few that stay behind say nothing of the others.
         """
-        samples = [sample for sighting in self._proof.due if (sample := sighting.sample_of(kind))]
-        if not samples:
+        waited = any(self.has(basis, kind) for basis in (Basis.OUTLASTED, Basis.OVERDUE))
+        if not waited or self._groups[kind, Basis.NONE].highest is not None:
             return False
-        met = {difference.identity for difference in self._groups[kind, Basis.OUTLASTED].kept}
-        looked_at = self._fetched[kind] / (self._fetched[kind] + self._unfetched[kind])
-        return any(2 * len(sample & met) > len(sample) * looked_at for sample in samples)
+        looked_at = self._fetched[kind] / (self._fetched[kind] + self._unfetched[kind] or 1)
+        for sighting in self._proof.ledger.waiting:
+            sizes = Counter(each[0] for each in sighting.fingerprints)
+            sample = {each for each in sighting.fingerprints if each[0] == LETTERS[kind]}
+            # A rarer kind was remembered in full.
+            is_sample = sighting.overflowed and 2 * len(sample) >= max(sizes.values(), default=1)
+            if (
+                is_sample
+                and self._proof.is_due(sighting)
+                and 2 * len(sample & self.met) > len(sample) * looked_at
+            ):
+                return True
+        return False

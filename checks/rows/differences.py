@@ -27,17 +27,33 @@ class Difference(NamedTuple):
     rows: int = 1
     columns: tuple[str, ...] = ()
     values: Row = ()  # The source's, where they differ.
+    version: Row = ()  # What makes it another difference of the same key.
+    proof: str | None = None
+    cause: str | None = None  # Where its proof tells that, and its watermark does not.
 
     @property
     def fingerprint(self) -> str:
         """The same on a later pass only if the source row has not changed since."""
-        identity = repr((self.key, self.watermark, self.rows, self.values)).encode(errors="replace")
-        return LETTERS[self.kind] + blake2b(identity, digest_size=6).hexdigest()
+        return LETTERS[self.kind] + _digest((self.key, self.watermark, self.rows, self.values), 6)
 
     @property
     def identity(self) -> str:
-        """The fingerprint that proofs go by. A key that gains one more surplus copy has not been mended."""
-        return (self if self.rows == 1 else self._replace(rows=1)).fingerprint
+        """What proofs go by. It stays while the copy does, however often the source's row changes."""
+        return LETTERS[self.kind] + key_print(self.key) + (_digest(self.version, 2) if self.version else "")
+
+    @property
+    def acceptance(self) -> str:
+        """What `accept` goes by. An absent key stays accepted; any other row only as it is now."""
+        return self.identity if self.kind is Kind.ROWS_MISSING else self.fingerprint
+
+
+def key_print(key: Key) -> str:
+    """The part of an identity after its letter."""
+    return _digest(key, 6)
+
+
+def _digest(value: object, size: int) -> str:
+    return blake2b(repr(value).encode(errors="replace"), digest_size=size).hexdigest()
 
 
 def key_fault(comparison: Comparison, fault: str) -> Unreadable:
@@ -61,11 +77,22 @@ def differences(
         return [*found, Difference(Kind.ROWS_EXTRA, key, copied=copy[WATERMARK])]
     row, first = source[0], KEY + len(key)
     if comparison.watermark and not equal(comparison.watermark, row[WATERMARK], copy[WATERMARK]):
-        return [*found, Difference(Kind.ROWS_STALE, key, row[WATERMARK], copy[WATERMARK])]
+        # A date's last day is held back, so a row that changes daily waits anew each day.
+        version = copy[WATERMARK], row[WATERMARK] if comparison.by_day else None
+        return [*found, Difference(Kind.ROWS_STALE, key, row[WATERMARK], copy[WATERMARK], version=version)]
     paired = zip(comparison.values, row[first:], copy[first:], strict=True)
     if altered := tuple(pair.name for pair, left, right in paired if not equal(pair, left, right)):
         found.append(
-            Difference(Kind.VALUES_ALTERED, key, row[WATERMARK], copy[WATERMARK], 1, altered, row[first:])
+            Difference(
+                Kind.VALUES_ALTERED,
+                key,
+                row[WATERMARK],
+                copy[WATERMARK],
+                1,
+                altered,
+                row[first:],
+                copy[first:],
+            )
         )
     return found
 

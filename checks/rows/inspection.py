@@ -1,22 +1,32 @@
 """One look at both sides: scan, search, read the suspects again, and sort what differs by its proof."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
+from typing import NamedTuple
 
-from checks.findings import Key, Kind
+from checks.findings import Finding, Key, Kind, Unreadable
+from checks.jobs import Write
 from checks.rows.calibration import calibrated, changes_precision, has_times
 from checks.rows.comparison import Comparison
-from checks.rows.counter import DifferenceCounter, Group, Listener
+from checks.rows.counter import DifferenceCounter, Group, Listener, joined
 from checks.rows.differences import LETTERS, Difference, differences
+from checks.rows.ledger import REMEMBERED, Ledger, Reload
 from checks.rows.letter_case import matched_in_any_case
-from checks.rows.proof import REMEMBERED, Basis, Ledger, Proof
+from checks.rows.losses import SURPLUS, FollowUp, follow_up
+from checks.rows.proof import Basis, Proof
+from checks.rows.reloads import Excuse, excuse, noted
 from checks.rows.search import Search, Waiting
+from checks.rows.sketches import Past, Recollection
+from checks.rows.stand_in import surveyed_mark
 from checks.rows.survey import EMPTY, Survey, finer_buckets, first_buckets, take_survey, total
-from checks.run_evidence import run_evidence
-from checks.runs import Run, RunContext
-from checks.tables import Buckets, Checksum, IsNull, Measure, Versions
+from checks.run_evidence import RunEvidence
+from checks.runs import Run, RunContext, RunStatus
+from checks.tables import BUCKET, Buckets, Checksum, IsNull, Measure, Versions
 from checks.watermarks import future_line
+
+_LEFT_BY_DELETES = 0.9  # A table that has shrunk by more may be reloading.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,61 +42,123 @@ class CompareOptions:
     # Asks for a run that `runs` does not know of yet. Raises `Unreadable` if a run source cannot say.
     newer_run: Callable[[], Run | None] | None = None
     full_every: timedelta = timedelta(days=1)  # The longest that repeat checks may put off a full one.
+    told: tuple[Finding, ...] = ()  # What the table's incident holds, where the ledger does not know of it.
+
+
+class Extent(NamedTuple):
+    """The whole destination, for a look at a part of it."""
+
+    rows: int
+    top: int | None  # Its highest watermark.
+    mark: int | None  # W.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Inspection:
     comparison: Comparison
+    survey: Survey | None  # None for the sum of several slices.
     source: Checksum
     destination: Checksum
     proof: Proof
-    waiting: Waiting
-    moved: bool  # A run wrote to the destination meanwhile.
-    proved: dict[Kind, Group]
+    followed: FollowUp  # The losses of earlier looks.
+    fresh: dict[Kind, Group]  # Those that this one proves.
     unproved: dict[Kind, Group]
+    waiting: Waiting
+    proving: dict[Kind, frozenset[Basis]]
+    met: frozenset[str] | None  # The sighted differences that are still there. None where not all were seen.
+    moved: bool  # A run wrote to the destination meanwhile.
+    may_have_vanished: bool
+    reload: Reload | None
+    excuse: Excuse | None  # With this, nothing is proved and nothing is mended.
     skipped: int  # By the runs since the table was last whole.
     ended_at: datetime | None
     accepted_rows: int
     accepted_prints: frozenset[str]  # The accepted differences that are still there.
+    restarted_below: int | None = None
+
+    @cached_property
+    def proved(self) -> dict[Kind, Group]:
+        earlier = {kind: Group() for kind in LETTERS}
+        for difference, _ in self.followed.lost:
+            earlier[difference.kind].add(difference, self.comparison.key_order)
+        for loss in self.followed.losses:
+            earlier[loss.kind].count(loss.untraced, None)
+        return {kind: joined([earlier[kind], self.fresh[kind]]) for kind in LETTERS}
+
+    @property
+    def kinds_that_matter(self) -> list[Kind]:
+        return [
+            kind for kind in LETTERS if kind is not Kind.ROWS_EXTRA or self.comparison.spec.mirrors_deletes
+        ]
+
+    @cached_property
+    def pending(self) -> Group:
+        """The differences that await proof."""
+        return joined(self.unproved[kind] for kind in self.kinds_that_matter)
+
+    def proves(self, kind: Kind, basis: Basis) -> bool:
+        return basis in (Basis.EARLIER, Basis.OUT_OF_REACH) or basis in self.proving[kind]
 
 
 def inspect(
-    comparison: Comparison, ledger: Ledger, options: CompareOptions, whole: Checksum | None = None
+    comparison: Comparison, ledger: Ledger, options: CompareOptions, whole: Extent | None = None
 ) -> Inspection:
-    """A slice is judged by the `whole` destination's rows and highest watermark, where those are given."""
-    comparison, survey = _surveyed(comparison, options.seed)
-    spec, watermark = comparison.spec, comparison.watermark
-    future = future_line(watermark.source, spec.source_timezone, options.now) if watermark else None
+    comparison, survey = _surveyed(comparison, ledger, options.seed)
+    spec, watermark, now = comparison.spec, comparison.watermark, options.now
+    future = future_line(watermark.source, spec.source_timezone, now) if watermark else None
     keyless = _keyless(comparison) if survey.keyless else EMPTY
     destination = total({0: total(survey.destination), 1: keyless})
-    history = run_evidence(options.runs, spec.grace, (whole or destination).rows, options.now)
-    judged = destination._replace(highest=(whole or destination).highest)
-    proof = Proof(ledger, history, comparison, total(survey.source), judged)
-
+    extent = whole or Extent(destination.rows, destination.highest, surveyed_mark(comparison, survey))
+    proof = Proof(ledger, RunEvidence(options.runs, now), comparison, extent.mark, extent.rows)
     search, waiting = _searched(comparison, survey, proof.cut, future)
     if finer := finer_buckets(survey, search.imbalance):
         search, waiting = _searched(comparison, take_survey(comparison, finer), proof.cut, future)
 
-    counter = DifferenceCounter(proof, comparison.key_order, options.accepted, options.listener)
+    followed = follow_up(comparison, ledger, options.accepted, proof.mark)
+    counter = DifferenceCounter(proof, comparison, followed, options.accepted, options.listener)
     if keyless.rows:
         counter.add_unfetched(Kind.ROWS_EXTRA, Basis.NONE, keyless.rows, None)
-    suspects = _collect(comparison, search, proof, counter)
-    _read_again(comparison, suspects, counter)
-    moved = counter.rests_on_watermark and _moved(
-        replace(comparison, part=None) if whole else comparison, proof.mark
-    )
-    groups = {kind: counter.split(kind, moved) for kind in LETTERS}
-    if _is_news((proved for proved, _ in groups.values()), ledger) and (fresh := _overtaken(options)):
+    recollection = Recollection(comparison, survey, ledger.sketch)
+    suspects = _collect(comparison, search, proof, counter, recollection, skip_above=bool(waiting.rows))
+    _read_again(comparison, suspects, proof, counter, recollection)
+    moved = not proof.atomic and counter.has(Basis.PASSED) and _moved(comparison, extent.top)
+    proving = {kind: counter.proving(kind, moved) for kind in LETTERS}
+    if not spec.mirrors_deletes:
+        proving[Kind.ROWS_EXTRA] = frozenset()
+    groups = {kind: counter.split(kind, proving[kind]) for kind in LETTERS}
+    if any(proved.rows for proved, _ in groups.values()) and (fresh := _overtaken(options)):
         return inspect(comparison, ledger, fresh, whole)
+
+    reload, excused = None, None
+    if (
+        groups[Kind.ROWS_MISSING][0].rows
+        and comparison.after is None
+        and _seems_emptied(comparison, proof, counter, extent.rows)
+    ):
+        reload = noted(ledger.reload, extent.rows, now)
+        excused = excuse(reload, proof.evidence, spec, atomic=proof.atomic, last_look=ledger.looked_at)
+    if excused:
+        proving = dict.fromkeys(LETTERS, frozenset[Basis]())
+        groups = {kind: counter.split(kind, frozenset()) for kind in LETTERS}
+    if options.listener:
+        for difference, basis in (*followed.lost, *((each, Basis.ACCEPTED) for each in followed.accepted)):
+            options.listener(difference, basis)
     return Inspection(
         comparison=comparison,
+        survey=survey,
         source=total(survey.source),
         destination=destination,
         proof=proof,
-        waiting=waiting,
-        moved=moved,
-        proved={kind: proved for kind, (proved, _) in groups.items()},
+        followed=followed,
+        fresh={kind: proved for kind, (proved, _) in groups.items()},
         unproved={kind: unproved for kind, (_, unproved) in groups.items()},
+        waiting=waiting,
+        proving=proving,
+        met=frozenset(counter.met) if counter.saw_every_key and not waiting.rows else None,
+        moved=moved,
+        may_have_vanished=counter.may_have_vanished,
+        reload=reload,
+        excuse=excused,
         skipped=_skipped(options.runs, ledger.whole_until),
         ended_at=options.clock() if options.clock else None,
         accepted_rows=counter.accepted_rows,
@@ -94,26 +166,52 @@ def inspect(
     )
 
 
-def _is_news(proved: Iterable[Group], ledger: Ledger) -> bool:
-    told = ledger.lost.fingerprints if ledger.lost else frozenset()
-    return any(difference.identity not in told for group in proved for difference in group.kept)
+def _seems_emptied(comparison: Comparison, proof: Proof, counter: DifferenceCounter, rows: int) -> bool:
+    spec, sketch = comparison.spec, proof.ledger.sketch
+    if any(counter.has(basis, Kind.ROWS_MISSING) for basis in (Basis.VANISHED, Basis.LEFT_OUT)):
+        return True
+    if counter.may_have_vanished and not proof.atomic:
+        return True
+    if spec.write is Write.OVERWRITE and not proof.atomic:
+        return proof.evidence.writing or (sketch is not None and rows != sketch.destination_rows)
+    kept = _LEFT_BY_DELETES if spec.mirrors_deletes or spec.window else 1
+    return sketch is not None and rows < sketch.destination_rows * kept
 
 
 def _overtaken(options: CompareOptions) -> CompareOptions | None:
     """A run that began after the history was read may be half written, and still between two writes."""
-    run = options.newer_run() if options.newer_run and not options.listener else None
+    if options.newer_run is None or options.listener:
+        return None
+    try:
+        run = options.newer_run()
+    except Unreadable:
+        runs = options.runs
+        return (
+            replace(options, runs=replace(runs, answered=False), newer_run=None)
+            if runs and runs.answered
+            else None
+        )
     if run is None:
         return None
     known = options.runs or RunContext(run, only_run=True, visible=False, last_success=None)
-    return replace(options, runs=replace(known, latest=run, visible=False), newer_run=None)
+    # However it has ended by now, the scan may have seen it half written.
+    run = replace(run, status=RunStatus.RUNNING, ended_at=None)
+    return replace(
+        options, runs=replace(known, latest=run, visible=False, recent=(*known.recent, run)), newer_run=None
+    )
 
 
 def _skipped(runs: RunContext | None, since: datetime | None) -> int:
     return sum(rows for began, rows in runs.skips if since is None or began >= since) if runs else 0
 
 
-def _surveyed(comparison: Comparison, seed: int) -> tuple[Comparison, Survey]:
-    buckets = first_buckets(comparison, seed)
+def _surveyed(comparison: Comparison, ledger: Ledger, seed: int) -> tuple[Comparison, Survey]:
+    sketch = ledger.sketch
+    # A busy source without a watermark is held against its sketch at every look. One scan serves both.
+    if sketch and sketch.checksums and ledger.waiting and not (comparison.watermark or comparison.part):
+        buckets = sketch.buckets
+    else:
+        buckets = first_buckets(comparison, seed)
     if changes_precision(comparison):
         comparison = calibrated(comparison)
         return comparison, take_survey(comparison, buckets)
@@ -140,23 +238,46 @@ def _keyless(comparison: Comparison) -> Checksum:
     return side.table.digests(view, Buckets()).get(None, EMPTY)
 
 
-def _collect(comparison: Comparison, search: Search, proof: Proof, counter: DifferenceCounter) -> list[Key]:
+def _collect(
+    comparison: Comparison,
+    search: Search,
+    proof: Proof,
+    counter: DifferenceCounter,
+    recollection: Recollection,
+    *,
+    skip_above: bool,
+) -> list[Key]:
     """The keys to read again. Once there are plenty, the rest are counted as the search saw them."""
-    unfetched = () if counter.needs_every_key else _count_one_sided(comparison, search, proof, counter)
+    unfetched = (
+        () if counter.needs_every_key else _count_one_sided(comparison, search, proof, counter, recollection)
+    )
     suspects: dict[bool, list[Key]] = {False: [], True: []}
+    # The newest rows alone do not show a waiting row's older version.
+    is_whole = comparison.after is None
     for found in search.found(skipping=unfetched):
-        if not all(map(proof.is_waiting, found)):
-            # Deleted rows can be countless and harmless. They must not crowd out the others.
-            held = suspects[found[0].kind is Kind.ROWS_EXTRA]
-            if len(held) < REMEMBERED:
-                held.append(found[0].key)
-            else:
+        if all(map(counter.is_followed, found)):
+            continue
+        # Deleted rows can be countless and harmless. They must not crowd out the others.
+        held = suspects[found[0].kind is Kind.ROWS_EXTRA]
+        if all(proof.is_above(each) and proof.basis(each) is Basis.NONE for each in found):
+            if skip_above:
+                continue
+            if is_whole:
                 counter.add(found)
+                continue
+        if len(held) < REMEMBERED:
+            held.append(found[0].key)
+        else:
+            counter.add(found, Past.HELD if recollection.all_held else Past.UNKNOWN)
     return suspects[False] + suspects[True]
 
 
 def _count_one_sided(
-    comparison: Comparison, search: Search, proof: Proof, counter: DifferenceCounter
+    comparison: Comparison,
+    search: Search,
+    proof: Proof,
+    counter: DifferenceCounter,
+    recollection: Recollection,
 ) -> set[int]:
     """Count a bucket that only one side has from its digest, once enough are left to fetch for keys."""
     survey, counted, deleted = search.survey, set(), set()
@@ -165,20 +286,22 @@ def _count_one_sided(
         if bucket in survey.source and bucket in survey.destination:
             continue
         kind = Kind.ROWS_MISSING if rows > 0 else Kind.ROWS_EXTRA
-        stamp = survey.source[bucket].highest if bucket in survey.source else None
-        if stamp is not None:
-            stamp = None if proof.cut is None else min(stamp, proof.cut)
-        basis = proof.basis(Difference(kind, (), stamp))
-        all_proved = basis is Basis.WATERMARK and proof.floor is None
-        alike = all_proved or kind is Kind.ROWS_EXTRA or proof.line is None
-        if to_fetch[kind] > 0 or not alike:
+        if to_fetch[kind] > 0:
             to_fetch[kind] -= abs(rows)
         elif bucket not in survey.source:
             deleted.add(bucket)
-        else:
-            counter.add_unfetched(kind, basis, abs(rows), stamp)
-            counted.add(bucket)
-    for bucket in _without_surplus(comparison, survey, deleted):
+        elif not search.has_read_in(bucket) and not proof.ledger.losses:
+            stamp = survey.source[bucket].highest
+            if stamp is not None:
+                stamp = None if proof.cut is None else min(stamp, proof.cut)
+            basis = proof.basis(
+                Difference(kind, (), stamp), Past.HELD if recollection.all_held else Past.UNKNOWN
+            )
+            # The bucket's newest row speaks for the others only if it is proved, or none can be.
+            if basis is not Basis.NONE or proof.cut is None:
+                counter.add_unfetched(kind, basis, abs(rows), stamp)
+                counted.add(bucket)
+    for bucket in _without_surplus(comparison, survey, set() if proof.ledger.losses else deleted):
         counter.add_unfetched(Kind.ROWS_EXTRA, Basis.NONE, survey.destination[bucket].rows, None)
         counted.add(bucket)
     return counted
@@ -196,19 +319,34 @@ def _without_surplus(comparison: Comparison, survey: Survey, buckets: set[int]) 
     return {bucket for bucket in buckets if keys.get(bucket, EMPTY).rows == survey.destination[bucket].rows}
 
 
-def _read_again(comparison: Comparison, keys: Collection[Key], counter: DifferenceCounter) -> None:
+def _read_again(
+    comparison: Comparison,
+    keys: Collection[Key],
+    proof: Proof,
+    counter: DifferenceCounter,
+    recollection: Recollection,
+) -> None:
     """The destination first, so that it is never the newer reading."""
-    buckets = Buckets(native=comparison.native)
-    copies = comparison.destination.lookup(buckets, keys)
-    source = comparison.source.lookup(buckets, keys)
+    copies = comparison.destination.lookup(recollection.buckets, keys)
+    source = comparison.source.lookup(recollection.buckets, keys)
     source, copies = matched_in_any_case(comparison, source, copies)
-    for key in keys:
-        counter.add(differences(comparison, key, source.get(key, []), copies.get(key, [])))
+    found = {key: differences(comparison, key, source.get(key, []), copies.get(key, [])) for key in keys}
+    # Values that kept their watermark leave no trace in a sketch of watermarks.
+    traceless = (*SURPLUS, Kind.VALUES_ALTERED) if comparison.watermark else SURPLUS
+    asked = [
+        each
+        for own in found.values()
+        for each in own
+        if each.kind not in traceless and not proof.is_above(each)
+    ]
+    past = recollection.past(asked, {each.key: source[each.key][0][BUCKET] for each in asked})
+    for key, own in found.items():
+        counter.add(own, past.get(key, Past.UNKNOWN))
 
 
-def _moved(comparison: Comparison, mark: int | None) -> bool:
-    side = comparison.destination
+def _moved(comparison: Comparison, top: int | None) -> bool:
+    side = replace(comparison, part=None).destination
     if side.view.watermark is None or side.table.untouched():
         return False
     highest = Measure("max", replace(side.view.watermark, unit=1))
-    return side.table.measure(highest, where=side.view.where) != (mark,)
+    return side.table.measure(highest, where=side.view.where) != (top,)

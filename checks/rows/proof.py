@@ -1,198 +1,177 @@
-"""Lost is not late: which differences are proved, and what to remember about the rest.
+"""Lost is not late, and late has a deadline: which proof of loss, if any, a difference has."""
 
-There are two proofs. At once: the row is at or below the destination's highest watermark, W. By waiting:
-the same difference outlasts a run that began after it was seen, or the grace period.
-"""
-
-from collections import Counter
-from dataclasses import dataclass, replace
 from datetime import datetime
-from enum import Enum, auto
+from enum import StrEnum
+from functools import cached_property
 
-from checks.columns import DAY, Family, to_ticks
+from checks.columns import DAY, from_ticks, to_ticks
 from checks.findings import Kind
+from checks.freshness.last_write import as_stored
 from checks.jobs import Write
 from checks.rows.comparison import Comparison
-from checks.rows.differences import LETTERS, Difference
+from checks.rows.differences import Difference, key_print
+from checks.rows.ledger import Ledger, Sighting
+from checks.rows.sketches import Past
 from checks.run_evidence import RunEvidence
-from checks.tables import Checksum
-
-# Differences remembered one by one. Beyond that, these stand for the rest.
-REMEMBERED = 25_000
-_MOST_SIGHTINGS = 100
-_LEFT_BY_DELETES = 0.9  # A table that has shrunk by more is taken to be reloading.
+from checks.tables import Form
+from checks.watermarks import future_line
 
 
-@dataclass(frozen=True)
-class Sighting:
-    """Differences that were first seen at one time."""
+class Basis(StrEnum):
+    PASSED = "passed"  # At or below W. Holds unless the destination moved during the check.
+    SETTLED = "settled"  # Passed, whatever a run is doing.
+    VANISHED = "vanished"
+    LEFT_OUT = "left_out"
+    OUTLASTED = "outlasted"
+    OVERDUE = "overdue"
+    NONE = "none"
+    # The rest are no new proof. Only a listener hears of them.
+    EARLIER = "earlier"
+    OUT_OF_REACH = "out_of_reach"  # Lost earlier, and since then changed or deleted at the source.
+    ACCEPTED = "accepted"
 
-    since: datetime
-    mark: int | None  # W at that time.
-    highest: int | None = None  # The highest watermark that was waiting above W.
-    fingerprints: frozenset[str] = frozenset()
-    overflowed: bool = False
-    rows: int = 0  # The destination's, at that time.
-    until: datetime | None = None  # When the look ended. A run that began meanwhile may have read less.
-
-    def sample_of(self, kind: Kind) -> frozenset[str]:
-        """The fingerprints that stand for more of their kind. A rarer kind was remembered in full."""
-        if not self.overflowed:
-            return frozenset()
-        sizes, letter = Counter(fingerprint[0] for fingerprint in self.fingerprints), LETTERS[kind]
-        if 2 * sizes[letter] < max(sizes.values(), default=0):
-            return frozenset()
-        return frozenset(fingerprint for fingerprint in self.fingerprints if fingerprint[0] == letter)
+    @property
+    def word(self) -> str:
+        return Basis.PASSED.value if self is Basis.SETTLED else self.value
 
 
-@dataclass(frozen=True)
-class Ledger:
-    waiting: tuple[Sighting, ...] = ()  # Oldest first.
-    lost: Sighting | None = None  # Proved, and so lost until mended, whatever the next run is doing.
-    whole_until: datetime | None = None  # All that the source held before this time has arrived.
-
-
-class Basis(Enum):
-    WATERMARK = auto()  # Holds unless the destination moved during the check.
-    OUTLASTED = auto()
-    NONE = auto()
+PROOFS = tuple(Basis)[:6]
 
 
 class Proof:
     def __init__(
-        self,
-        ledger: Ledger,
-        evidence: RunEvidence,
-        comparison: Comparison,
-        source: Checksum,
-        destination: Checksum,
+        self, ledger: Ledger, evidence: RunEvidence, comparison: Comparison, mark: int | None, rows: int
     ) -> None:
-        self.mark = mark = destination.highest
-        self.evidence, self._lost = evidence, ledger.lost
-        self._comparison, self._source, self._destination = comparison, source, destination
-        # Whether two runs wrote at once since the table was last whole.
-        self.overtaken = evidence.overtaken_at is not None and (
-            ledger.whole_until is None or evidence.overtaken_at >= ledger.whole_until
-        )
-        horizon, watermark = evidence.horizon, comparison.watermark
-        waited = [
-            sighting
-            for sighting in ledger.waiting
-            if horizon and (sighting.until or sighting.since) <= horizon and not self.is_rewritten(sighting)
-        ]
-        self.due = due = waited + [sighting for sighting in [ledger.lost] if sighting]
-        self._outlasted = {fingerprint for sighting in due for fingerprint in sighting.fingerprints}
-        # A date watermark holds back its last day until that day is over.
-        is_date = watermark is not None and watermark.source.column.type.family is Family.DATE
-        self._held_back_above = (to_ticks(horizon) - DAY if horizon else mark) if is_date else None
-        if is_date and horizon and not evidence.has_history:
-            # Half the grace still leaves a run its turn.
-            self._held_back_above = to_ticks(horizon + comparison.spec.grace / 2) - DAY
-        # No day before this is held back. A half-written run may have begun with a later day.
-        self._day_reached = _highest([sighting.mark for sighting in due]) if evidence.unfinished else mark
-        tolerance = watermark.tolerance if watermark else 1
-        self._at_mark = mark is not None and evidence.doubt is None and not is_date
-        spans = [
-            sighting for sighting in (waited if evidence.unfinished else due) if sighting.highest is not None
-        ]
-        lines = [self._ceiling(sighting) for sighting in spans]
-        # An unfinished run can explain a difference that is new. Only the rows that waited are judged.
-        marks = [sighting.mark for sighting in spans if sighting.mark is not None]
-        self.floor = min(marks) if evidence.unfinished and marks and len(marks) == len(spans) else None
-        if mark is not None and evidence.doubt is None:
-            lines.append(mark - (tolerance if tolerance > 1 or is_date else 0))
-        # At or below the line a difference is lost. Above the cut it is not even looked at.
-        self.line = _highest(lines)
-        self.cut = _highest([None if mark is None else mark + tolerance - 1, *(s.highest for s in due)])
+        """`mark` is W, and `rows` the destination's."""
+        self.ledger, self.evidence, self.mark = ledger, evidence, mark
+        self._comparison, self._spec = comparison, comparison.spec
+        self.atomic = comparison.destination_table.traits.atomic_runs
+        tolerance = comparison.watermark.tolerance if comparison.watermark else 1
+        # A run can end within a coarse step, and holds a date's last day back.
+        self._step = tolerance if tolerance > 1 or comparison.by_day else 0
+        self._sightings = {each: s for s in reversed(ledger.waiting) for each in s.fingerprints}
+        self._floods = [s for s in ledger.waiting if s.overflowed]
+        self.doubt = None if self.atomic else self._doubt(rows)
+        self._trusted = None if self.doubt else self._after_first_load(rows)
+        # Above the cut no difference can be proved by its watermark.
+        ends = (mark, ledger.settled, *(s.highest for s in self._floods if self.is_due(s)))
+        self.cut = max((end + tolerance - 1 for end in ends if end is not None), default=None)
 
-    def is_rewritten(self, sighting: Sighting) -> bool:
-        """Whether an unfinished run has emptied the table since, so that rows are absent for a new reason."""
-        spec = self._comparison.spec
-        if not (self.evidence.unfinished or self.evidence.overlapped):
-            return False
-        if spec.write is Write.OVERWRITE and not self._comparison.destination_table.traits.atomic_runs:
-            return True
-        held = min(sighting.rows, self._source.rows)
-        return self._destination.rows < (held * _LEFT_BY_DELETES if spec.mirrors_deletes else held)
+    @property
+    def overtaken(self) -> bool:
+        """Whether two runs wrote at once since the table was last whole."""
+        at, whole = self.evidence.runs and self.evidence.runs.overtaken_at, self.ledger.whole_until
+        return isinstance(at, datetime) and (whole is None or at >= whole)
 
-    def is_waiting(self, difference: Difference) -> bool:
+    def is_above(self, difference: Difference) -> bool:
         return difference.watermark is not None and (self.cut is None or difference.watermark > self.cut)
 
-    def basis(self, difference: Difference) -> Basis:
+    def basis(self, difference: Difference, past: Past = Past.UNKNOWN) -> Basis:
+        if self.ledger.lost and difference.fingerprint in self.ledger.lost.fingerprints:
+            return Basis.SETTLED
+        if past is Past.HELD and (basis := self._once_held(difference)):
+            return basis
+        if self._passes(self.ledger.settled, difference):
+            return Basis.VANISHED if past is Past.SHRUNK and not self.sighting(difference) else Basis.SETTLED
+        passed = self._passes(self._trusted, difference) or self._repeats_for_good(difference)
+        if sighting := self.sighting(difference):
+            if self._outlasted(difference, sighting):
+                return Basis.OUTLASTED
+            if self.deadline(sighting) <= self.evidence.now:
+                return Basis.SETTLED if passed else Basis.OVERDUE
+        return Basis.PASSED if passed else Basis.NONE
+
+    def sighting(self, difference: Difference) -> Sighting | None:
+        """The look that first saw it."""
+        if self._sightings and (own := self._sightings.get(difference.identity)):
+            return own
         stamp = difference.watermark
-        if self._outlasted and difference.identity in self._outlasted and not self._held_back(stamp):
-            return Basis.OUTLASTED
-        if difference.kind is Kind.ROWS_DUPLICATED:
-            return Basis.NONE if self.evidence.doubt else Basis.WATERMARK
-        if difference.kind is Kind.ROWS_EXTRA or self.line is None:
-            return Basis.NONE
-        if self.floor is not None and (stamp is None or stamp <= self.floor):
-            return Basis.NONE
-        # No incremental run copies a NULL watermark.
-        proved = stamp is None or stamp <= self.line or (self._at_mark and stamp == self.mark)
-        return Basis.WATERMARK if proved else Basis.NONE
-
-    def was_lost_above_mark(self, difference: Difference) -> bool:
-        """Whether the row was proved lost while above W, before an unfinished run took W past it.
-
-        A row that only waited there does not count: the run that succeeded since may have passed it.
-        """
-        stamp, lost = difference.watermark, self._lost
-        if stamp is None or not self.evidence.unfinished or lost is None or lost.highest is None:
-            return False
-        return (lost.mark is None or lost.mark < stamp) and stamp <= lost.highest
-
-    def _held_back(self, stamp: int | None) -> bool:
-        if stamp is None or self._held_back_above is None:
-            return False
-        return stamp > self._held_back_above and (self._day_reached is None or stamp >= self._day_reached)
-
-    def _ceiling(self, sighting: Sighting) -> int | None:
-        # W fell, so the table is being loaded anew, and what was due then says nothing now.
-        if sighting.mark is not None and (self.mark is None or self.mark < sighting.mark):
+        if stamp is None or difference.kind is Kind.VALUES_ALTERED:
             return None
-        return self._held_back_above if self._held_back(sighting.highest) else sighting.highest
+        return next((s for s in self._floods if s.highest is not None and stamp <= s.highest), None)
 
+    def deadline(self, sighting: Sighting) -> datetime:
+        grace = self._spec.grace
+        if self._comparison.by_day and sighting.highest is not None:  # No run takes a day before it is over.
+            return max(sighting.since + grace, from_ticks(sighting.highest + DAY) + grace / 2)
+        return sighting.since + grace
 
-def still_waiting(
-    sighting: Sighting, fingerprints: frozenset[str], lowest: int | None, mark: int | None
-) -> Sighting | None:
-    """What is left of a sighting, given the unproved fingerprints and the lowest unproved watermark."""
-    fell = sighting.mark is not None and (mark is None or mark < sighting.mark)
-    waits = not fell and lowest is not None and sighting.highest is not None and lowest <= sighting.highest
-    left = replace(
-        sighting,
-        highest=sighting.highest if waits else None,
-        fingerprints=sighting.fingerprints & fingerprints,
-    )
-    return left if waits or left.fingerprints else None
+    def is_due(self, sighting: Sighting) -> bool:
+        had_chance = self.evidence.had_chance(sighting.until or sighting.since)
+        return had_chance or self.deadline(sighting) <= self.evidence.now
 
+    def _passes(self, mark: int | None, difference: Difference) -> bool:
+        if mark is None or difference.kind is Kind.ROWS_EXTRA:
+            return False
+        stamp = difference.copied if difference.kind is Kind.ROWS_DUPLICATED else difference.watermark
+        # No incremental run copies a NULL watermark.
+        return stamp is None or stamp <= mark - self._step or (stamp == mark and not self._comparison.by_day)
 
-def with_sighting(sightings: list[Sighting], new: Sighting) -> tuple[Sighting, ...]:
-    """Adds what is new in a sighting, and keeps the whole bounded."""
-    known = {fingerprint for sighting in sightings for fingerprint in sighting.fingerprints}
-    fresh = sorted(new.fingerprints - known)
-    room = REMEMBERED - len(known)
-    top = _highest([sighting.highest for sighting in sightings])
-    new = replace(
-        new,
-        highest=None if new.highest is None or (top is not None and new.highest <= top) else new.highest,
-        fingerprints=frozenset(fresh[:room]),
-        overflowed=new.overflowed or len(fresh) > room,
-    )
-    kept = [*sightings, new] if new.highest is not None or new.fingerprints else list(sightings)
-    if len(kept) > _MOST_SIGHTINGS:
-        # The two closest in time become one. It takes the later time, which can only delay a proof.
-        place = min(range(1, len(kept)), key=lambda i: kept[i].since - kept[i - 1].since)
-        earlier = kept.pop(place - 1)
-        kept[place - 1] = replace(
-            kept[place - 1],
-            highest=_highest([earlier.highest, kept[place - 1].highest]),
-            fingerprints=earlier.fingerprints | kept[place - 1].fingerprints,
-            overflowed=earlier.overflowed or kept[place - 1].overflowed,
+    def _repeats_for_good(self, difference: Difference) -> bool:
+        """A half-written merge may hold a key twice for a moment. An append never takes a copy back."""
+        if difference.kind is not Kind.ROWS_DUPLICATED:
+            return False
+        return not self.doubt or (self._spec.write is Write.APPEND and not self.evidence.writing)
+
+    def _once_held(self, difference: Difference) -> Basis | None:
+        sketch = self.ledger.sketch
+        loaded = self._spec.loads_in_full and sketch is not None and self.evidence.had_chance(sketch.at)
+        was_there = not self._floods and key_print(difference.key) not in self._sighted_keys
+        if loaded and (self._spec.write is Write.OVERWRITE or not was_there):
+            return Basis.LEFT_OUT
+        return Basis.VANISHED if was_there else None
+
+    @cached_property
+    def _sighted_keys(self) -> set[str]:
+        size = len(key_print(()))
+        return {identity[1 : 1 + size] for identity in self._sightings}
+
+    def _outlasted(self, difference: Difference, sighting: Sighting) -> bool:
+        runs, stamp = self.evidence.runs, difference.watermark
+        if (
+            runs is None
+            or runs.last_success is None
+            or not self.evidence.had_chance(sighting.until or sighting.since)
+        ):
+            return False
+        if stamp is None:
+            return True
+        if self._comparison.by_day:
+            return stamp <= to_ticks(runs.last_success) - DAY
+        if sighting.highest is not None and stamp <= sighting.highest:
+            return True
+        # It has changed since. A change just as the run fixed its upper bound takes a row past that run.
+        run = self.evidence.successes_after(sighting.since)[-1:]
+        during = [(self._stored(each.started_at), self._stored(each.last_seen)) for each in run]
+        raced = any(start is not None and end is not None and start <= stamp <= end for start, end in during)
+        return difference.kind is Kind.ROWS_MISSING and not raced
+
+    def _doubt(self, rows: int) -> str | None:
+        if self._comparison.after is not None:  # The newest rows alone do not tell what the table has gained.
+            return self.evidence.doubt(None, 0)
+        ledger, runs, now = self.ledger, self.evidence.runs, self.evidence.now
+        doubt = self.evidence.doubt(ledger.settled_at, rows - ledger.settled_rows)
+        pair = self._comparison.watermark
+        if doubt or not (runs and pair and ledger.settled_at) or self.mark is None:
+            return doubt
+        ended, future = (
+            future_line(pair.source, self._spec.source_timezone, at) for at in (runs.latest.last_seen, now)
         )
-    return tuple(kept)
+        is_later = ended is not None and future is not None and ended < self.mark <= future
+        return "the destination has rows that are newer than the last known run" if is_later else None
 
+    def _after_first_load(self, rows: int) -> int | None:
+        """A first load also takes rows that change while it runs, so W may be ahead of the job."""
+        runs = self.evidence.runs
+        if runs is None or not runs.only_run or self.mark is None:
+            return self.mark
+        if runs.latest.rows_written is not None and runs.latest.rows_written * 2 < rows:
+            return self.mark
+        began = self._stored(runs.latest.started_at)
+        return None if began is None else min(self.mark, began)
 
-def _highest(stamps: list[int | None]) -> int | None:
-    return max((stamp for stamp in stamps if stamp is not None), default=None)
+    def _stored(self, at: datetime) -> int | None:
+        pair = self._comparison.watermark
+        if pair is None or pair.form is not Form.INSTANT:
+            return None
+        return as_stored(at, pair.source.column, self._spec.source_timezone)

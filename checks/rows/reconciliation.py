@@ -1,40 +1,56 @@
 """Reconciliation by key, from start to verdict."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from checks.columns import FIRST_TICK, HOUR
-from checks.findings import Kind, Severity, Verdict
+from checks.findings import Finding, Kind, Severity, Verdict
 from checks.hidden_rows import Rows
+from checks.jobs import Write
+from checks.rows.bookkeeping import after_full_look, after_recent_look, next_deadline, with_untraced
+from checks.rows.cause_words import Cause
 from checks.rows.comparison import Comparison, Side
-from checks.rows.counter import Group, joined
 from checks.rows.differences import LETTERS
 from checks.rows.inspection import CompareOptions, Inspection, inspect
-from checks.rows.proof import REMEMBERED, Ledger, Sighting, still_waiting, with_sighting
+from checks.rows.ledger import Ledger
+from checks.rows.losses import from_findings, key_basis, watermark_basis
+from checks.rows.reloads import Excuse
 from checks.rows.reporting import row_findings, row_remarks
-from checks.tables import Form, IsNull, Measure
+from checks.rows.retention import Purge, find_purge, find_restart
+from checks.rows.snapshots import judge_snapshots, snapshot_findings
+from checks.rows.values import with_values
+from checks.tables import Form, IsNull, Measure, Versions
 from checks.watermarks import Extremes, future_line, judge_precision, judge_watermarks
 from checks.wording import counted, moment
 
-_UNKNOWN_LOWEST = -(2**63)
+# Up to this many rows, every full comparison takes in the values. A larger table has them swept.
+SMALL = 100_000
+_LOWEST = -(2**63)
+_OF_WATERMARKS = {Kind.WATERMARK_FUTURE, Kind.WATERMARK_NULL, Kind.WATERMARK_PRECISION}
 
 
 @dataclass(frozen=True)
 class RowMemory:
     ledger: Ledger = field(default_factory=Ledger)
-    # What the ledger's numbers mean. A change of key or watermark in the config voids them.
+    # What the ledger's numbers mean. A change of key or watermark in the config voids all but its losses.
     basis: tuple[str, ...] = ()
+    terms: str = ""  # The table's config at the last comparison. Format 1 has none.
     had_rows: bool = False
     compared_at: datetime | None = None  # The last full comparison,
     rows: int = 0  # its source rows,
     mark: int | None = None  # and W, if it found nothing amiss.
+    values_at: datetime | None = None  # The last that took in every value.
     whole_at: datetime | None = None  # Each row that the source held then has been seen at the destination.
     waiting: int = 0  # Differences that are inside their deadline.
     accepted: int = 0
     lost: int = 0
     deadline: datetime | None = None  # The earliest at which a waiting difference counts as lost.
     look_again_at: datetime | None = None  # When a full comparison could next settle something.
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The columns by which rows were last matched."""
+        return tuple(part.rpartition(" ")[0] for part in self.ledger.key)
 
 
 @dataclass(frozen=True)
@@ -45,82 +61,185 @@ class Reconciled:
     whole: Inspection | None = None  # Where that was all of them.
 
 
-def reconcile(comparison: Comparison, memory: RowMemory, options: CompareOptions) -> Reconciled:
-    """The full comparison."""
-    memory = applicable(memory, comparison)
-    return conclude(inspect(comparison, memory.ledger, options), memory, options)
+def reconcile(
+    comparison: Comparison, memory: RowMemory, options: CompareOptions, *, values: bool = False
+) -> Reconciled:
+    """The full comparison. `values` asks for them, whatever the table's size."""
+    memory, remarks = applicable(memory, comparison, options), tuple[str, ...]()
+    if values or wants_values(comparison, memory):
+        comparison, remarks = with_values(comparison)
+        memory = replace(memory, values_at=options.now)
+    done = conclude(inspect(comparison, memory.ledger, options), memory, options.now)
+    return replace(done, verdict=done.verdict + Verdict(remarks=remarks))
 
 
-def conclude(seen: Inspection, memory: RowMemory, options: CompareOptions) -> Reconciled:
+def wants_values(comparison: Comparison, memory: RowMemory) -> bool:
+    ledger = memory.ledger
+    if ledger.lost and any(each[0] == LETTERS[Kind.VALUES_ALTERED] for each in ledger.lost.fingerprints):
+        return True
+    if any(loss.kind is Kind.VALUES_ALTERED and loss.unnamed for loss in ledger.losses):
+        return True
+    spec, side = comparison.spec, comparison.source
+    if not spec.sweep_days or comparison.versions is Versions.SNAPSHOTS:
+        return False
+    if comparison.watermark is None:
+        return True
+    return memory.rows <= SMALL if memory.rows else not side.table.has_more_rows_than(SMALL, side.view.where)
+
+
+def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled:
     """The verdict on a look at every row."""
-    comparison = seen.comparison
+    comparison, spec, now = seen.comparison, seen.comparison.spec, seen.proof.evidence.now
     rows = Rows(seen.source.rows, seen.destination.rows, bool(memory.rows))
-    if memory.had_rows and (hidden := rows.hidden(comparison.spec)):
+    if memory.had_rows and (hidden := rows.hidden(spec)):
         raise hidden
-    findings = tuple(row_findings(seen, options.now))
-    ledger, whole_until = next_ledger(memory.ledger, seen, options.now)
-    failing = any(finding.severity is Severity.FAILING for finding in findings)
-    covers = LETTERS.keys() - (set() if comparison.values else {Kind.VALUES_ALTERED})
-    if _is_reloading(memory.ledger, seen):
-        covers = set()
+    seen, purge = _explained(seen)
+    ledger, excuse = after_full_look(seen, began), seen.excuse
+    findings = list(row_findings(seen, purge))
+    if spec.write is Write.APPEND and spec.loads_in_full and ledger.sketch and not excuse:
+        findings, ledger, excuse = _with_snapshots(seen, findings, ledger)
+    failing = [finding for finding in findings if finding.severity is Severity.FAILING]
+    waiting = seen.pending.rows + seen.waiting.rows
+    deadline = excuse.until if excuse else next_deadline(ledger, seen)
+    # A count's gap is mended once no row is absent but those that are newer than any at the destination.
+    is_level = not any(not seen.proof.is_above(each) for each in seen.unproved[Kind.ROWS_MISSING].kept)
+    covers = set() if excuse else LETTERS.keys() | ({Kind.COUNT_GAP} if is_level else set())
     verdict = Verdict(
-        findings,
-        frozenset(
-            covers | {Kind.COUNT_GAP, Kind.WATERMARK_FUTURE, Kind.WATERMARK_NULL, Kind.WATERMARK_PRECISION}
-        ),
-        tuple(row_remarks(seen)),
-        None if failing else whole_until,
+        tuple(findings),
+        frozenset(covers | _OF_WATERMARKS),
+        tuple(row_remarks(seen, excuse)),
+        None if failing else ledger.whole_until,
+        declared=seen.followed.declared,
     )
-    amiss = failing or any(sighting.fingerprints for sighting in ledger.waiting)
+    amiss = (
+        failing or excuse or not all(map(seen.proof.is_above, seen.pending.kept)) or _has_jumped(seen, now)
+    )
     memory = replace(
         memory,
         ledger=ledger,
         had_rows=memory.had_rows or rows.are_expected_again,
-        compared_at=options.now,
+        compared_at=now,
         rows=seen.source.rows,
-        mark=None if amiss or _has_jumped(seen, options.now) else seen.proof.mark,
-        whole_at=memory.whole_at if failing or _in_doubt(seen) else options.now,
+        mark=None if amiss or comparison.watermark is None else seen.proof.mark,
+        whole_at=ledger.whole_until,
+        waiting=max(waiting, bool(excuse)),
+        accepted=seen.accepted_rows + sum(each.rows for each in seen.followed.accepted),
+        lost=sum(finding.count or 0 for finding in failing),
+        deadline=deadline,
+        look_again_at=excuse.look_again_at(now) if excuse else deadline,
     )
-    return Reconciled(verdict + _watermarks(seen, options.now), memory, seen.source.rows, seen)
+    return Reconciled(verdict + _watermarks(seen, now), memory, seen.source.rows, seen)
 
 
 def reconcile_recent(comparison: Comparison, memory: RowMemory, options: CompareOptions) -> Reconciled:
     """Compare only the rows above what the last full comparison proved, unless anything is amiss."""
-    memory = applicable(memory, comparison)
+    now, memory = options.now, applicable(memory, comparison, options)
     if memory.mark is None or memory.compared_at is None or comparison.watermark is None:
         return reconcile(comparison, memory, options)
-    due = memory.compared_at + options.full_every
-    if options.now >= due or _null_watermarks_differ(comparison):
+    due = min(filter(None, (memory.compared_at + options.full_every, memory.look_again_at)))
+    if not memory.compared_at <= now < due or _null_watermarks_differ(comparison):
         return reconcile(comparison, memory, options)
     # The overlap takes in transactions that were open during the last full comparison.
-    overlap = (
-        max(HOUR, comparison.watermark.source.column.type.unit)
-        if comparison.watermark.form is Form.INSTANT
-        else 1
-    )
-    after = max(memory.mark - overlap, FIRST_TICK if overlap > 1 else _UNKNOWN_LOWEST)
+    is_time = comparison.watermark.form is Form.INSTANT
+    overlap = max(HOUR, comparison.watermark.source.column.type.unit) if is_time else 1
+    after = max(memory.mark - overlap, FIRST_TICK if is_time else _LOWEST)
     seen = inspect(replace(comparison, after=after), memory.ledger, options)
     fell = seen.proof.mark is None or seen.proof.mark < memory.mark
-    differs = _in_doubt(seen) or any(seen.proved[kind].rows for kind in _kinds_that_matter(seen))
-    if fell or differs or _has_jumped(seen, options.now) or not seen.source.rows:
+    differs = any(group.rows for group in seen.proved.values()) or not all(
+        map(seen.proof.is_above, seen.pending.kept)
+    )
+    if fell or differs or _has_jumped(seen, now) or not seen.source.rows:
         return reconcile(comparison, memory, options)
     remark = (
         f"Compared only the newest {counted(seen.source.rows)}. The whole table, then of "
         f"{counted(memory.rows)}, was last compared at {moment(memory.compared_at)}, "
         f"and is due again at {moment(due)}."
     )
-    ledger, _ = next_ledger(memory.ledger, seen, options.now)
-    verdict = Verdict(_watermarks(seen, options.now).findings, remarks=(remark, *row_remarks(seen)))
-    return Reconciled(verdict, replace(memory, ledger=ledger), seen.source.rows)
+    ledger = after_recent_look(seen)
+    deadline = next_deadline(ledger, seen)
+    memory = replace(
+        memory,
+        ledger=ledger,
+        whole_at=ledger.whole_until,
+        waiting=seen.pending.rows + seen.waiting.rows,
+        deadline=deadline,
+        look_again_at=deadline,
+    )
+    verdict = Verdict(_watermarks(seen, now).findings, remarks=(remark, *row_remarks(seen, None)))
+    return Reconciled(verdict, memory, seen.source.rows)
+
+
+def applicable(memory: RowMemory, comparison: Comparison, options: CompareOptions) -> RowMemory:
+    """What still holds under the present config and clock."""
+    key, watermark, terms = key_basis(comparison), watermark_basis(comparison), comparison.spec.terms
+    basis, ledger = (*key, *filter(None, [watermark])), memory.ledger.as_of(options.now)
+    if not ledger.key:  # A first look, or the first since format 1.
+        losses = tuple(from_findings(comparison, options.told, options.now))
+        ledger = replace(
+            ledger,
+            losses=losses,
+            key=key,
+            whole_until=None,
+            settled=memory.mark,
+            settled_at=memory.compared_at,
+        )
+    if memory.basis != basis:
+        ledger = Ledger(
+            losses=ledger.losses, key=ledger.key, watermark=ledger.watermark, settled_at=ledger.settled_at
+        )
+    elif memory.terms not in ("", terms):
+        ledger = replace(
+            ledger,
+            whole_until=None,
+            looked_at=None,
+            waiting=tuple(replace(s, previous=None) for s in ledger.waiting),
+        )
+    mark = memory.mark if (memory.basis, memory.terms) == (basis, terms) else None
+    return replace(memory, ledger=ledger, basis=basis, terms=terms, mark=mark)
+
+
+def _explained(seen: Inspection) -> tuple[Inspection, Purge | None]:
+    """With the causes that only the table as a whole shows."""
+    seen, comparison = with_untraced(seen), seen.comparison
+    altered, before = seen.proved[Kind.VALUES_ALTERED].rows, seen.proof.ledger.restarted_below
+    seen = replace(
+        seen, restarted_below=find_restart(comparison, seen.source, seen.destination, before, altered)
+    )
+    missing = seen.proved[Kind.ROWS_MISSING]
+    is_known = any(each.cause == Cause.OLDEST_PURGED for each in missing.kept)
+    purge = (
+        None
+        if seen.excuse
+        else find_purge(comparison, missing, source_rows=seen.source.rows, is_known=is_known)
+    )
+    if purge:
+        fresh = seen.fresh[Kind.ROWS_MISSING]
+        fresh = replace(fresh, kept=[each._replace(cause=Cause.OLDEST_PURGED) for each in fresh.kept])
+        seen = replace(seen, fresh=seen.fresh | {Kind.ROWS_MISSING: fresh})
+    return seen, purge
+
+
+def _with_snapshots(
+    seen: Inspection, findings: list[Finding], ledger: Ledger
+) -> tuple[list[Finding], Ledger, Excuse | None]:
+    assert ledger.sketch
+    judged = judge_snapshots(seen, ledger.sketch, ledger.snapshots)
+    for own in snapshot_findings(seen, judged):
+        # A key that is in no snapshot is in both counts.
+        if not any(other.kind is own.kind and (other.count or 0) >= (own.count or 0) for other in findings):
+            findings = [*(other for other in findings if other.kind is not own.kind), own]
+    if judged.memory.short or judged.excuse:
+        ledger = replace(ledger, whole_until=seen.proof.ledger.whole_until)
+    return findings, replace(ledger, snapshots=judged.memory), judged.excuse
 
 
 def _has_jumped(seen: Inspection, now: datetime) -> bool:
     """With W in the future every new row lands behind it, where a repeat check does not look."""
-    comparison, mark = seen.comparison, seen.proof.mark
-    if comparison.watermark is None or mark is None:
+    comparison, top = seen.comparison, seen.destination.highest
+    if comparison.watermark is None or top is None:
         return False
     future = future_line(comparison.watermark.source, comparison.spec.source_timezone, now)
-    return future is not None and mark > future
+    return future is not None and top > future
 
 
 def _null_watermarks_differ(comparison: Comparison) -> bool:
@@ -133,92 +252,6 @@ def _null_watermarks_differ(comparison: Comparison) -> bool:
         return int(side.table.measure(Measure("count"), where=(*side.view.where, IsNull(stamp.column)))[0])
 
     return (rows := nulls(comparison.source)) > 0 and rows != nulls(comparison.destination)
-
-
-def next_ledger(ledger: Ledger, seen: Inspection, now: datetime) -> tuple[Ledger, datetime | None]:
-    """What to remember, and the latest time whose waiting rows have all arrived since."""
-    kinds, mark = _kinds_that_matter(seen), seen.proof.mark
-    pending = joined(seen.unproved[kind] for kind in kinds)
-    proved = joined(seen.proved[kind] for kind in kinds)
-    unproved = _fingerprints([seen.unproved[kind] for kind in kinds])
-    overflowed = pending.overflowed or len(pending.kept) > len(unproved)
-    # Altered values that this comparison did not look for stay as they were.
-    unseen = frozenset(
-        fingerprint
-        for sighting in (*ledger.waiting, *filter(None, [ledger.lost]))
-        for fingerprint in sighting.fingerprints
-        if fingerprint[0] == LETTERS[Kind.VALUES_ALTERED] and not seen.comparison.values
-    )
-    waiting = seen.waiting
-    lowest = [
-        pending.lowest,
-        (_UNKNOWN_LOWEST if waiting.lowest is None else waiting.lowest) if waiting.rows else None,
-    ]
-    floor = min((stamp for stamp in lowest if stamp is not None), default=None)
-    left, arrived = [], None
-    for sighting in ledger.waiting:
-        known = sighting.fingerprints if overflowed else unproved | unseen
-        if rest := still_waiting(sighting, known, floor, mark):
-            # Once all can be remembered, what is left of a sample stands only for itself.
-            left.append(replace(rest, overflowed=rest.overflowed and overflowed))
-        elif not left:
-            arrived = sighting.since
-    rows = seen.destination.rows
-    new = Sighting(now, mark, waiting.highest, unproved, overflowed, rows, seen.ended_at)
-    sightings = with_sighting(left, new)
-    lost_prints = _fingerprints([seen.proved[kind] for kind in kinds])
-    lost_prints |= unseen & ledger.lost.fingerprints if ledger.lost else frozenset()
-    lost = None
-    if lost_prints:
-        since = min([now, *(s.since for s in seen.proof.due if s.fingerprints & lost_prints)])
-        sampled = proved.overflowed or len(proved.kept) > REMEMBERED
-        lost = Sighting(since, mark, proved.highest, lost_prints, sampled, rows)
-    if ledger.lost and _is_reloading(ledger, seen):
-        hidden = sorted(_hideable(ledger.lost) - lost_prints)[: max(REMEMBERED - len(lost_prints), 0)]
-        lost = replace(lost or ledger.lost, fingerprints=lost_prints.union(hidden), rows=ledger.lost.rows)
-    whole_until = arrived if sightings else now
-    return Ledger(sightings, lost, (None if lost else whole_until) or ledger.whole_until), whole_until
-
-
-def _hideable(lost: Sighting) -> set[str]:
-    return {fingerprint for fingerprint in lost.fingerprints if fingerprint[0] != LETTERS[Kind.ROWS_MISSING]}
-
-
-def _is_reloading(ledger: Ledger, seen: Inspection) -> bool:
-    """A half-loaded table hides its stale and surplus rows. That is no recovery yet."""
-    lost, absent = ledger.lost, seen.unproved[Kind.ROWS_MISSING]
-    if lost is None or not _hideable(lost):
-        return False
-    if not seen.destination.rows:
-        return bool(lost.rows and seen.source.rows)
-    were_there = absent.rows and (absent.lowest is None or lost.mark is None or absent.lowest <= lost.mark)
-    return bool(were_there) and seen.proof.is_rewritten(lost)
-
-
-def applicable(memory: RowMemory, comparison: Comparison) -> RowMemory:
-    basis = tuple(f"{pair.name} {pair.form.name}" for pair in (*comparison.key, comparison.watermark) if pair)
-    return (
-        memory
-        if memory.basis == basis
-        else RowMemory(basis=basis, had_rows=memory.had_rows, rows=memory.rows)
-    )
-
-
-def _kinds_that_matter(seen: Inspection) -> list[Kind]:
-    return [kind for kind in LETTERS if kind is not Kind.ROWS_EXTRA or seen.comparison.spec.mirrors_deletes]
-
-
-def _in_doubt(seen: Inspection) -> bool:
-    return any(seen.unproved[kind].rows for kind in _kinds_that_matter(seen))
-
-
-def _fingerprints(groups: Sequence[Group]) -> frozenset[str]:
-    """The smallest kind first, so that a flood of one kind crowds out no other."""
-    found: set[str] = set()
-    for place, group in enumerate(sorted(groups, key=lambda group: len(group.kept))):
-        share = (REMEMBERED - len(found)) // (len(groups) - place)
-        found.update(difference.identity for difference in group.kept[:share])
-    return frozenset(found)
 
 
 def _watermarks(seen: Inspection, now: datetime) -> Verdict:

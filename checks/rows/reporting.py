@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
 from heapq import nsmallest
 from typing import Any
 
@@ -11,32 +10,65 @@ from checks.display_values import shown, shown_key
 from checks.findings import KEYS_SHOWN, Finding, Kind, Severity
 from checks.jobs import Write
 from checks.pairing import counterpart
-from checks.rows.causes import ALTERNATIVES, EXPLANATIONS, Cause, alternatives, causes_of, lag
+from checks.rows.bookkeeping import commonest_proof, first_seen
+from checks.rows.cause_words import ALTERNATIVES, EXPLANATIONS, Cause
+from checks.rows.causes import alternatives, causes_of, lag
 from checks.rows.counter import Group, joined
 from checks.rows.inspection import Inspection
-from checks.tables import Form, Measure, Versions
+from checks.rows.reloads import Excuse
+from checks.rows.retention import Purge
+from checks.rows.values import altered_finding_words
+from checks.tables import Form, Versions
 from checks.wording import counted, inflected
 
 _BINS = 24
+_BY_SKETCH = (Cause.LEFT_OUT, Cause.VANISHED)
 _NO_RESET = " Do not reset the job: under Append, a reset copies every row again and duplicates them."
 
 
-def row_findings(seen: Inspection, now: datetime) -> Iterator[Finding]:
+def row_findings(seen: Inspection, purge: Purge | None) -> Iterator[Finding]:
     proved = {kind: group for kind, group in seen.proved.items() if group.rows}
     for kind in (Kind.ROWS_MISSING, Kind.ROWS_STALE):
         if kind in proved:
-            yield _loss(kind, proved[kind], seen, now)
+            yield _loss(kind, proved[kind], seen, purge)
     if Kind.ROWS_DUPLICATED in proved:
         yield _duplicates(proved[Kind.ROWS_DUPLICATED], seen)
-    if Kind.VALUES_ALTERED in proved:
-        yield _altered(proved[Kind.VALUES_ALTERED], seen)
+    yield from altered_findings(seen)
+    if seen.restarted_below is not None:
+        yield _restart(seen)
     yield from _extra(seen)
-    if seen.comparison.versions is Versions.SNAPSHOTS and seen.comparison.spec.write is Write.APPEND:
-        yield from _snapshots(seen)
 
 
-def row_remarks(seen: Inspection) -> Iterator[str]:
-    spec, evidence = seen.comparison.spec, seen.proof.evidence
+def altered_findings(seen: Inspection) -> Iterator[Finding]:
+    group, name = seen.proved[Kind.VALUES_ALTERED], seen.comparison.spec.name
+    if not group.rows:
+        return
+    by_column = Counter(column for difference in group.kept for column in difference.columns)
+    columns = [column for column, _ in by_column.most_common()]
+    named = (": " if columns else "") + ", ".join(columns[:8]) + (", …" if len(columns) > 8 else "")
+    finding = _finding(
+        Kind.VALUES_ALTERED,
+        group,
+        seen,
+        f"{counted(group.rows, 'row has', 'rows have')} other values in {name}{named}.",
+    )
+    cause, advice, reason = altered_finding_words(by_column, group.rows, seen.source.rows)
+    if not columns:
+        reason = Cause.GONE_AT_SOURCE.value
+        cause, advice = (inflected(text, group.rows) for text in EXPLANATIONS[Cause.GONE_AT_SOURCE])
+    evidence = finding.evidence | {"columns": dict(by_column.most_common())}
+    yield replace(
+        finding,
+        column=columns[0] if columns else None,
+        cause=cause,
+        advice=advice,
+        reason=reason,
+        evidence=evidence,
+    )
+
+
+def row_remarks(seen: Inspection, excuse: Excuse | None) -> Iterator[str]:
+    spec = seen.comparison.spec
     if spec.watermark and not seen.comparison.watermark:
         copied = counterpart(spec, spec.watermark, seen.comparison.destination_table.columns)
         lacks = (
@@ -44,21 +76,26 @@ def row_remarks(seen: Inspection) -> Iterator[str]:
             if copied
             else f"has no {spec.watermark}"
         )
-        yield f"The destination {lacks}, so only absent keys count, and only after a wait."
-    if seen.waiting.rows:
-        yield f"{counted(seen.waiting.rows, 'changed row waits', 'changed rows wait')} for the next run."
-    if unproved := sum(group.rows for kind, group in seen.unproved.items() if kind is not Kind.ROWS_EXTRA):
-        doubt = "a run wrote during the check" if seen.moved else evidence.doubt
-        differ = counted(unproved, "row differs", "rows differ")
-        yield f"{differ}, but {doubt or 'the next run may yet copy that'}, so no loss is proved yet."
-    if seen.accepted_rows:
-        yield f"{counted(seen.accepted_rows, 'row differs', 'rows differ')} as accepted."
+        yield f"The destination {lacks}, so rows count as lost only after a wait."
+    passed = [
+        each for each in seen.pending.kept if each.watermark is not None and not seen.proof.is_above(each)
+    ]
+    if excuse:
+        yield "The table may be half way through a load, so no loss is proved yet."
+    elif passed and (doubt := "a run wrote during the check" if seen.moved else seen.proof.doubt):
+        differ = counted(len(passed), "row differs", "rows differ")
+        yield f"{differ} behind the watermark, but {doubt}, so no loss is proved yet."
 
 
 def _finding(kind: Kind, group: Group, seen: Inspection, summary: str) -> Finding:
     spec, fields = seen.comparison.spec, seen.comparison.source.view.key
-    fingerprints = {difference.identity for difference in group.kept[:KEYS_SHOWN]}
-    sightings = [s.since for s in seen.proof.due if s.fingerprints & fingerprints or _spans(s.highest, group)]
+    losses = [
+        loss
+        for loss in seen.followed.losses
+        if loss.kind is kind or (kind is Kind.ROWS_MISSING and loss.kind is Kind.ROWS_STALE)
+    ]
+    fresh = seen.fresh[kind]
+    times = [loss.since for loss in losses] + ([first_seen(fresh, seen)] if fresh.rows else [])
     first = nsmallest(KEYS_SHOWN, (d.key for d in group.kept), key=seen.comparison.key_order)
     return Finding(
         kind=kind,
@@ -68,19 +105,17 @@ def _finding(kind: Kind, group: Group, seen: Inspection, summary: str) -> Findin
         count=group.rows,
         keys=tuple(shown_key(fields, key) for key in first),
         summary=summary,
-        since=min(sightings, default=None),
-        evidence=_evidence(group, seen),
+        since=min(times, default=None),
+        evidence=_evidence(group, seen) | {"proof": commonest_proof(group.kept)},
     )
 
 
-def _spans(highest: int | None, group: Group) -> bool:
-    return highest is not None and group.highest is not None and group.highest <= highest
-
-
-def _loss(kind: Kind, lost: Group, seen: Inspection, now: datetime) -> Finding:
+def _loss(kind: Kind, lost: Group, seen: Inspection, purge: Purge | None) -> Finding:
+    now = seen.proof.evidence.now
     spec, causes = seen.comparison.spec, causes_of(kind, lost, seen, now)
     likeliest, *second = list(causes)[:2]
-    words = {"watermark": spec.watermark, "lag": "" if second else lag(lost, seen)}
+    window = purge.window(now) if purge else "a `window`"
+    words = {"watermark": spec.watermark, "window": window, "lag": "" if second else lag(lost, seen)}
     cause, prevention = (
         inflected(text, causes[likeliest]).format(**words) for text in EXPLANATIONS[likeliest]
     )
@@ -92,14 +127,27 @@ def _loss(kind: Kind, lost: Group, seen: Inspection, now: datetime) -> Finding:
         summary = f"{counted(lost.rows, 'row is', 'rows are')} missing from {spec.name}."
     else:
         summary = f"{counted(lost.rows, 'row is', 'rows are')} out of date in {spec.name}."
+    if (
+        undecided := sum(each.watermark is None for each in seen.unproved[kind].kept)
+        if likeliest in _BY_SKETCH
+        else 0
+    ):
+        more = counted(max(undecided, seen.unproved[kind].rows), "more is", "more are")
+        cause += f" {more} absent, and may be lost too or only new."
+    copy_again = inflected("Copy [that row|those rows] again: `copywatch repair` prints how. ", lost.rows)
     advice = (
-        inflected("Copy [that row|those rows] again: `copywatch repair` prints how. ", lost.rows) + prevention
+        prevention if likeliest in (Cause.GONE_AT_SOURCE, Cause.OLDEST_PURGED) else copy_again + prevention
     )
     finding = _finding(kind, lost, seen, summary)
     return replace(
         finding,
         cause=cause + _not_ruled_out(others, lost.rows),
-        advice=advice + (_NO_RESET if spec.write is Write.APPEND else ""),
+        advice=advice
+        + (
+            _NO_RESET
+            if spec.write is Write.APPEND and spec.watermark and likeliest is not Cause.SOURCE_RESTARTED
+            else ""
+        ),
         reason=likeliest.value,
         evidence=finding.evidence | {"candidates": [each.value for each in (likeliest, *second, *others)]},
     )
@@ -127,33 +175,27 @@ def _duplicates(group: Group, seen: Inspection) -> Finding:
     )
 
 
-def _altered(group: Group, seen: Inspection) -> Finding:
-    by_column = Counter(column for difference in group.kept for column in difference.columns)
-    columns = [column for column, _ in by_column.most_common()]
-    named = ", ".join(columns[:8]) + (", …" if len(columns) > 8 else "")
-    summary = (
-        f"{counted(group.rows, 'row has', 'rows have')} other values in {seen.comparison.spec.name}: {named}."
-    )
-    finding = _finding(Kind.VALUES_ALTERED, group, seen, summary)
-    return replace(
-        finding,
-        column=columns[0] if columns else None,
-        cause="An update kept its old watermark, the copy cut the values, or the destination was edited.",
-        advice=inflected(
-            "Widen a column that cuts values, copy [that row|those rows] again, "
-            "then run `copywatch check --values`.",
-            group.rows,
-        ),
-        reason="values_differ",
-        evidence=finding.evidence | {"columns": dict(by_column.most_common())},
+def _restart(seen: Inspection) -> Finding:
+    spec, (cause, advice) = seen.comparison.spec, EXPLANATIONS[Cause.SOURCE_RESTARTED]
+    return Finding(
+        kind=Kind.WATERMARK_FUTURE,
+        severity=Severity.FAILING,
+        job=spec.job,
+        table=spec.name,
+        column=spec.watermark,
+        summary=f"The job's watermark is ahead of the source, whose {spec.watermark} has started again.",
+        cause=cause.format(watermark=spec.watermark),
+        advice=f"{advice} `copywatch repair` prints how.",
+        reason=Cause.SOURCE_RESTARTED.value,
+        evidence={"source_highest": seen.source.highest, "destination_watermark": seen.restarted_below},
     )
 
 
 def _extra(seen: Inspection) -> Iterator[Finding]:
     spec, kind = seen.comparison.spec, Kind.ROWS_EXTRA
-    failing = spec.mirrors_deletes and seen.proved[kind].rows > 0
+    failing = seen.proved[kind].rows > 0
     group = seen.proved[kind] if failing else joined([seen.proved[kind], seen.unproved[kind]])
-    if not group.rows:
+    if not group.rows or (seen.restarted_below is not None and not failing):
         return
     summary = f"{counted(group.rows)} in {spec.name} {'is' if group.rows == 1 else 'are'} not in the source."
     finding = replace(_finding(kind, group, seen, summary), reason="deleted_at_source")
@@ -175,23 +217,6 @@ def _extra(seen: Inspection) -> Iterator[Finding]:
         cause=inflected(cause, group.rows),
         advice=inflected(advice, group.rows),
     )
-
-
-def _snapshots(seen: Inspection) -> Iterator[Finding]:
-    spec, side = seen.comparison.spec, seen.comparison.destination
-    (rows,) = side.table.measure(Measure("count"), where=side.view.where)
-    if (repeats := rows - seen.destination.rows) > 0:
-        yield Finding(
-            kind=Kind.ROWS_DUPLICATED,
-            severity=Severity.NOTE,
-            job=spec.job,
-            table=spec.name,
-            count=repeats,
-            summary=f"{counted(repeats)} in {spec.name} repeat{'s' * (repeats == 1)} a key.",
-            cause="With no watermark, each run appends another snapshot.",
-            advice="Nothing, if snapshots are wanted. Otherwise have the job overwrite or merge.",
-            reason="snapshots",
-        )
 
 
 def _evidence(group: Group, seen: Inspection) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from operator import itemgetter
 from checks.findings import Key
 from checks.rows.comparison import Comparison, Side, by_key
 from checks.rows.differences import Difference, differences, newest, surplus
-from checks.rows.survey import EMPTY, Survey
+from checks.rows.survey import EMPTY, Survey, total
 from checks.tables import BUCKET, HASH, KEY, WATERMARK, Between, Row
 
 MOST_WAITING_KEYS = 100_000
@@ -17,10 +17,9 @@ MOST_WAITING_KEYS = 100_000
 
 @dataclass(frozen=True)
 class Waiting:
-    """The source rows above the cut. They are late, not lost."""
+    """Source rows above the cut, where there are too many to hold against the destination one by one."""
 
     rows: int = 0
-    lowest: int | None = None  # None where it is not known.
     highest: int | None = None  # Leaving out future ones.
 
 
@@ -50,6 +49,9 @@ class Search:
         """Each bucket that still differs, and how many more rows its source has."""
         return {bucket: rows for bucket, (rows, hashes, _) in self._left.items() if rows or hashes}
 
+    def has_read_in(self, bucket: int) -> bool:
+        return bucket in self._explained
+
     def set_aside_waiting(self, cut: int | None, future: int | None) -> Waiting:
         """Without this, 1% of scattered updates would make every bucket differ."""
         survey, source = self.survey, self._comparison.source
@@ -59,11 +61,11 @@ class Search:
             return Waiting()
         view = replace(source.view, where=(*source.view.where, Between(source.view.watermark, above=cut)))
         only = tops.keys() if survey.buckets.width and 2 * len(tops) < len(survey.source) else None
-        rows = [] if cut is None else list(source.table.rows(view, survey.buckets, only, MOST_WAITING_KEYS))
-        if cut is not None and len(rows) < MOST_WAITING_KEYS:
-            self._explain(rows, tops)
-            stamps = [row[WATERMARK] for row in rows]
-            return Waiting(len(rows), min(stamps, default=None), _highest(stamps, future))
+        is_flood = cut is None and total(survey.source).rows >= MOST_WAITING_KEYS
+        rows = [] if is_flood else list(source.table.rows(view, survey.buckets, only, MOST_WAITING_KEYS))
+        if not is_flood and len(rows) < MOST_WAITING_KEYS:
+            self._explain(rows, tops, keep=True)
+            return Waiting()
         # Too many to hold. Only those that may have an older version at the destination need be fetched.
         shared, count = tops.keys() & survey.destination.keys(), 0
         if alone := tops.keys() - shared:
@@ -73,8 +75,8 @@ class Search:
         stream = source.table.rows(view, survey.buckets, shared) if shared else iter(())
         while rows := list(islice(stream, MOST_WAITING_KEYS)):
             count += len(rows)
-            self._explain(rows, tops)
-        return Waiting(count, None, _highest(list(tops.values()), future))
+            self._explain(rows, tops, keep=False)
+        return Waiting(count, _highest(list(tops.values()), future))
 
     def name_lone_rows(self) -> None:
         """Where a range is one row over, its sum of offsets is that row's key. A look-up confirms it."""
@@ -111,7 +113,7 @@ class Search:
             sides = {side: rows for _, side, rows in parts}
             yield from self._compared(sides.get(0, []), sides.get(1, []))
 
-    def _explain(self, waiting: list[Row], tops: dict[int, int]) -> None:
+    def _explain(self, waiting: list[Row], tops: dict[int, int], *, keep: bool) -> None:
         """Take waiting rows out of the source, and their older versions out of the destination."""
         # A row that was written after the scan is not in its digest.
         scanned = (row for row in waiting if row[BUCKET] in tops and row[WATERMARK] <= tops[row[BUCKET]])
@@ -124,10 +126,12 @@ class Search:
         keys = [key for key, rows in source.items() if rows[0][BUCKET] in differing]
         destination = self._comparison.destination
         covered = replace(destination, always=destination.view.where)
-        for key, copies in covered.lookup(self.survey.buckets, keys).items():
-            self._take_out(copies, -1)
-            if len(copies) > 1:
-                self._keep(key, source[key], copies)
+        copies = covered.lookup(self.survey.buckets, keys)
+        for rows in copies.values():
+            self._take_out(rows, -1)
+        for key, rows in source.items():
+            if keep or len(copies.get(key, ())) > 1:
+                self._keep(key, rows, copies.get(key, []))
 
     def _take_out(self, rows: Sequence[Row], sign: int) -> None:
         """Undo what one key's rows added to one side's digest: 1 for the source, -1 for the destination."""

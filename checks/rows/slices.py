@@ -11,10 +11,12 @@ from checks.findings import Kind
 from checks.rows.calibration import calibrated, has_times
 from checks.rows.comparison import Comparison
 from checks.rows.counter import Group, KeyOrder, joined
-from checks.rows.inspection import CompareOptions, Inspection, inspect
-from checks.rows.reconciliation import Reconciled, RowMemory, applicable, conclude
+from checks.rows.inspection import CompareOptions, Extent, Inspection, inspect
+from checks.rows.reconciliation import Reconciled, RowMemory, applicable, conclude, wants_values
 from checks.rows.search import Waiting
-from checks.tables import Checksum, Measure
+from checks.rows.stand_in import stand_in
+from checks.rows.values import with_values
+from checks.tables import Buckets, Checksum, Measure
 
 # Of each kind, between sittings. As in any comparison, those that are kept stand for the rest.
 _KEPT = 1_000
@@ -44,50 +46,48 @@ def compare_slice(
     comparison: Comparison, sliced: Sliced, memory: RowMemory, options: CompareOptions
 ) -> tuple[Sliced, Reconciled | None]:
     """Compares the next slice. After the last it gives the verdict, and a blank for the next time."""
-    memory = applicable(memory, comparison)
-    if sliced.basis != memory.basis or sliced.paused is None or options.now - sliced.paused > _LONGEST_PAUSE:
-        sliced = Sliced(sliced.of, basis=memory.basis, began=options.now)
+    memory, now = applicable(memory, comparison, options), options.now
+    basis = (*memory.basis, memory.terms)
+    if sliced.basis != basis or sliced.paused is None or abs(now - sliced.paused) > _LONGEST_PAUSE:
+        sliced = Sliced(sliced.of, basis=basis, began=now)
+    if wants_values(comparison, memory):
+        comparison, memory = with_values(comparison)[0], replace(memory, values_at=now)
     if has_times(comparison):
         comparison = calibrated(comparison)
     whole = _extent(comparison)
     seen = inspect(replace(comparison, part=(sliced.done, sliced.of)), memory.ledger, options, whole)
-    sliced = _with(sliced, seen, options.now)
-    if sliced.done < sliced.of:
-        return sliced, None
+    if not seen.excuse:
+        sliced = _with(sliced, seen, now)
+        if sliced.done < sliced.of:
+            return sliced, None
     total = replace(
         seen,
         comparison=replace(seen.comparison, part=None),
-        source=sliced.source,
-        destination=whole._replace(rows=sliced.destination_rows),
-        waiting=sliced.waiting,
-        moved=sliced.moved,
-        proved=sliced.proved,
-        unproved=sliced.unproved,
-        accepted_rows=sliced.accepted_rows,
+        survey=None,
+        source=sliced.source._replace(rows=memory.rows) if seen.excuse else sliced.source,
+        destination=Checksum(sliced.destination_rows or whole.rows, 0, whole.top),
     )
-    return Sliced(sliced.of), _as_of(sliced.began or options.now, conclude(total, memory, options))
+    if not seen.excuse:
+        total = replace(
+            total,
+            waiting=sliced.waiting,
+            moved=sliced.moved,
+            met=None,
+            fresh=sliced.proved,
+            unproved=sliced.unproved,
+            accepted_rows=sliced.accepted_rows,
+        )
+    done = conclude(total, memory, sliced.began or now)
+    # No single watermark was proved.
+    return Sliced(sliced.of), Reconciled(done.verdict, replace(done.memory, mark=None), done.rows)
 
 
-def _extent(comparison: Comparison) -> Checksum:
+def _extent(comparison: Comparison) -> Extent:
     side = comparison.destination
     highest = [Measure("max", replace(side.view.watermark, unit=1))] if side.view.watermark else []
-    rows, *mark = side.table.measure(Measure("count"), *highest, where=side.view.where)
-    return Checksum(rows, 0, *mark)
-
-
-def _as_of(began: datetime, done: Reconciled) -> Reconciled:
-    """The table is proved whole only as of its first slice, and no single watermark was proved."""
-
-    def capped(at: datetime | None) -> datetime | None:
-        return at and min(at, began)
-
-    verdict, memory = done.verdict, done.memory
-    ledger = replace(memory.ledger, whole_until=capped(memory.ledger.whole_until))
-    return Reconciled(
-        replace(verdict, whole_until=capped(verdict.whole_until)),
-        replace(memory, ledger=ledger, mark=None, whole_at=capped(memory.whole_at)),
-        done.rows,
-    )
+    rows, *tops = side.table.measure(Measure("count"), *highest, where=side.view.where)
+    top = tops[0] if tops else None
+    return Extent(rows, top, stand_in(comparison, top, None, Buckets()))
 
 
 def _with(sliced: Sliced, seen: Inspection, now: datetime) -> Sliced:
@@ -103,9 +103,11 @@ def _with(sliced: Sliced, seen: Inspection, now: datetime) -> Sliced:
             null_watermarks=before.null_watermarks + source.null_watermarks,
         ),
         destination_rows=sliced.destination_rows + seen.destination.rows,
-        waiting=_both_waiting(sliced.waiting, seen.waiting),
+        waiting=Waiting(
+            sliced.waiting.rows + seen.waiting.rows, _highest(sliced.waiting.highest, seen.waiting.highest)
+        ),
         moved=sliced.moved or seen.moved,
-        proved=_both(sliced.proved, seen.proved, seen.comparison.key_order),
+        proved=_both(sliced.proved, seen.fresh, seen.comparison.key_order),
         unproved=_both(sliced.unproved, seen.unproved, seen.comparison.key_order),
         accepted_rows=sliced.accepted_rows + seen.accepted_rows,
     )
@@ -116,13 +118,6 @@ def _both(before: dict[Kind, Group], found: dict[Kind, Group], order: KeyOrder) 
     for group in groups.values():
         group.keep_first(_KEPT, order)
     return groups
-
-
-def _both_waiting(one: Waiting, other: Waiting) -> Waiting:
-    if not one.rows or not other.rows:
-        return one if one.rows else other
-    lowest = None if one.lowest is None or other.lowest is None else min(one.lowest, other.lowest)
-    return Waiting(one.rows + other.rows, lowest, _highest(one.highest, other.highest))
 
 
 def _highest(*stamps: int | None) -> int | None:

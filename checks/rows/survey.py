@@ -83,7 +83,7 @@ def take_survey(comparison: Comparison, buckets: Buckets) -> Survey:
         raise key_fault(comparison, "holds NULL")
     if source and destination and all(source.get(b, EMPTY)[:2] != d[:2] for b, d in destination.items()):
         require_comparable_keys(comparison)
-    return Survey(buckets, _keyed(source), _keyed(destination), destination.get(None, EMPTY).rows)
+    return Survey(buckets, keyed(source), keyed(destination), destination.get(None, EMPTY).rows)
 
 
 def finer_buckets(survey: Survey, imbalance: dict[int, int]) -> Buckets | None:
@@ -125,5 +125,5 @@ def _fine_ranges(buckets: Buckets, span: int, count: int) -> Buckets:
     return replace(buckets, width=width, offsets=width < 2**31)
 
 
-def _keyed(digests: dict[int | None, Checksum]) -> dict[int, Checksum]:
+def keyed(digests: dict[int | None, Checksum]) -> dict[int, Checksum]:
     return {bucket: digest for bucket, digest in digests.items() if bucket is not None}

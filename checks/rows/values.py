@@ -10,7 +10,7 @@ from checks.columns import Column, Family, find_name
 from checks.findings import Unreadable
 from checks.pairing import Pair, counterpart, is_ignored, pair
 from checks.rows.comparison import Comparison, Side
-from checks.rows.proof import REMEMBERED
+from checks.rows.ledger import REMEMBERED
 from checks.tables import Between, Buckets, Condition, Field, Form, Row, Versions, View
 from checks.wording import inflected, suggestion
 
@@ -131,12 +131,12 @@ def altered_finding_words(
     advice = "If that is meant, add `ignore_columns: [{}]` to the table. If not, mend the job and copy again."
     return (
         ", ".join(names) + inflected(cause + "or something changes [it|them] afterwards.", len(names)),
-        advice.format(", ".join(map(_in_yaml, names))),
+        advice.format(", ".join(map(in_yaml, names))),
         "values_differ",
     )
 
 
-def _in_yaml(name: str) -> str:
+def in_yaml(name: str) -> str:
     is_plain = re.fullmatch(r"(?!(y|n|yes|no|on|off|true|false|null)$)[a-z_]\w*", name, re.IGNORECASE)
     return name if is_plain else json.dumps(name, ensure_ascii=False)
 

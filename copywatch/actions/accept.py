@@ -1,30 +1,38 @@
 """Takes a table as it stands now for known, so that only what happens next is news."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 
 from checks.acceptance import Known, KnownFinding
 from checks.findings import Finding, Kind, Severity, Verdict
 from checks.incidents import Incident, Observation, Resolution, Scope, Subject
 from checks.rows.differences import LETTERS, Difference
+from checks.rows.inspection import Inspection
 from checks.rows.proof import Basis
+from checks.rows.reconciliation import RowMemory
 from checks.runs import RunContext
 from checks.schema.judgement import SchemaMemory
+from checks.wording import moment
 from copywatch.base.depth import Depth
 from copywatch.base.errors import AlreadyResolved, BadTerms
+from copywatch.base.redaction import redact
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.selection import Selection, configured_table
 from copywatch.context import Context
+from copywatch.reports.plain import printable
 from copywatch.state.runs import AcceptedStop
-from copywatch.state.tables import Accepted, TableState
+from copywatch.state.tables import AcceptanceNote, Accepted, TableState
 from copywatch.watch.inputs import TableMemory, prepare
 from copywatch.watch.recording import record_accepted
 from copywatch.watch.runner import Examination, run_steps
-from copywatch.watch.steps import SCHEMA, STEPS, SWEEP
+from copywatch.watch.steps import ROWS, SCHEMA, STEPS, SWEEP
 
 # Their fingerprints take about 750 kB of the 900 that a stored record may have.
 MOST_DIFFERENCES = 100_000
+_LONGEST_REASON = 500
+_NOTES_KEPT = 50
 _DRIFT = (Kind.COLUMN_NOT_COPIED, Kind.COLUMN_REMOVED, Kind.SCHEMA_CHANGED)
 
 
@@ -33,42 +41,63 @@ class Acceptance:
     subject: Subject
     findings: tuple[Finding, ...] = ()
     rows: dict[Kind, int] = field(default_factory=dict)
+    waiting: int = 0  # Rows that are not proved lost, and so were not accepted.
     emptied: bool = False
     closed: Incident | None = None
     refusal: str | None = None  # Why nothing was accepted.
     too_many: bool = False
 
 
+@dataclass(frozen=True)
+class Terms:
+    by: str
+    reason: str = ""
+    lasting: timedelta | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.reason) > _LONGEST_REASON:
+            raise BadTerms(f"The reason is over the limit of {_LONGEST_REASON} characters. Shorten it.")
+        if self.lasting is not None and self.lasting <= timedelta():
+            raise BadTerms("An acceptance must last longer than zero.")
+
+    def note(self, now: datetime) -> AcceptanceNote:
+        until = now + self.lasting if self.lasting else None
+        return AcceptanceNote(now, printable(self.by), redact(printable(self.reason.strip())), until)
+
+
 @dataclass
-class _Differences:
-    mirrors_deletes: bool
-    fingerprints: set[str] = field(default_factory=set)
-    rows: Counter[Kind] = field(default_factory=Counter)
+class _Heard:
+    """Every difference by what it rests on. Only the end of the look tells which of those are proof."""
+
+    prints: dict[tuple[Kind, Basis], set[str]] = field(default_factory=lambda: defaultdict(set))
     highest: int | None = None
 
-    def hear(self, difference: Difference, _: Basis) -> None:
-        is_harmless = difference.kind is Kind.ROWS_EXTRA and not self.mirrors_deletes
-        if is_harmless or len(self.fingerprints) > MOST_DIFFERENCES:
-            return
-        self.fingerprints.add(difference.fingerprint)
-        self.rows[difference.kind] += difference.rows
+    def hear(self, difference: Difference, basis: Basis) -> None:
+        prints = self.prints[difference.kind, basis]
+        if len(prints) <= MOST_DIFFERENCES:
+            prints.add(difference.acceptance)
         if difference.watermark is not None and (self.highest is None or difference.watermark > self.highest):
             self.highest = difference.watermark
 
+    def proved(self, seen: Inspection | None) -> frozenset[str]:
+        return frozenset().union(
+            *(prints for (kind, basis), prints in self.prints.items() if seen and seen.proves(kind, basis))
+        )
 
-def accept_selection(context: Context, selection: Selection) -> Iterator[Acceptance]:
+
+def accept_selection(context: Context, selection: Selection, terms: Terms) -> Iterator[Acceptance]:
     """Its tables, and what runs have said of tables that the config does not name. Failed runs stand."""
     for job, table in selection.tables:
-        yield accept_table(context, job, table)
+        yield accept_table(context, job, table, terms)
     configured = {Subject(Scope.TABLE, job.name, table.name) for job, table in selection.tables}
     for incident in (
         () if selection.one_table else selection.among(context.state.incidents.open(), context.config)
     ):
         if incident.subject.scope is Scope.TABLE and incident.subject not in configured:
-            yield _closed(context, Acceptance(incident.subject))
+            yield _closed(context, Acceptance(incident.subject), terms)
 
 
-def accept_incident(context: Context, typed_id: str) -> Acceptance:
+def accept_incident(context: Context, typed_id: str, terms: Terms) -> Acceptance:
     incident = context.state.incidents.find(typed_id)
     if incident.resolved_at:
         raise AlreadyResolved(incident.id)
@@ -76,54 +105,56 @@ def accept_incident(context: Context, typed_id: str) -> Acceptance:
     if subject.scope is Scope.CONNECTION:
         raise BadTerms(f"That incident is about {subject.title}, and closes once it can be read again.")
     if entry := configured_table(context.config, incident):
-        return accept_table(context, *entry)
-    return _closed(context, Acceptance(subject))
+        return accept_table(context, *entry, terms)
+    return _closed(context, Acceptance(subject), terms)
 
 
-def accept_table(context: Context, job: JobConfig, table: TableConfig) -> Acceptance:
-    subject = Subject(Scope.TABLE, job.name, table.name)
-    incident = context.state.incidents.current(subject)
-    has_altered = incident and any(p.finding.kind is Kind.VALUES_ALTERED for p in incident.problems)
-    inputs, before = prepare(context, job, table, Depth.VALUES if has_altered else Depth.FULL)
-    differences, earlier = _Differences(inputs.spec.mirrors_deletes), before.accepted
-    inputs = replace(inputs, options=replace(inputs.options, accepted=frozenset(), listener=differences.hear))
-    examined = run_steps(inputs, _blank(before, inputs.runs), (step for step in STEPS if step is not SWEEP))
+def accept_table(context: Context, job: JobConfig, table: TableConfig, terms: Terms) -> Acceptance:
+    subject, heard = Subject(Scope.TABLE, job.name, table.name), _Heard()
+    inputs, before = prepare(context, job, table, Depth.FULL)
+    inputs = replace(inputs, options=replace(inputs.options, listener=heard.hear))
+    examined = run_steps(
+        inputs, _as_if_always_empty(before, inputs.runs), (s for s in STEPS if s is not SWEEP)
+    )
     if examined.skipped:
         return Acceptance(subject, refusal=examined.skipped[0])
     findings = sum(examined.verdicts.values(), Verdict()).findings
     if failure := next((f for f in findings if f.kind is Kind.CHECK_FAILED), None):
         return Acceptance(subject, refusal=f"{failure.cause} {failure.advice}".strip())
-    if not has_altered:
-        differences.fingerprints |= {f for f in earlier.fingerprints if f[0] == LETTERS[Kind.VALUES_ALTERED]}
-    if len(differences.fingerprints) > MOST_DIFFERENCES:
+    proved = heard.proved(examined.outcomes[ROWS.name].inspection)
+    if len(proved | examined.after.accepted.in_force(context.now)) > MOST_DIFFERENCES:
         refusal = (
             f"More than {MOST_DIFFERENCES:,} rows differ, which is too many to remember. Copy them again "
-            "(`copywatch repair` prints how), or leave them out of the comparison with `where` in the config."
+            "(`copywatch repair` prints how), or leave them out with `window` or `where` in the config."
         )
         return Acceptance(subject, refusal=refusal, too_many=True)
-    after = _accepting(examined, differences, findings)
-    record_accepted(context.state, inputs.key, after, findings)
+    rows = {f.kind: f.count or 0 for f in findings if f.kind in LETTERS and f.severity is Severity.FAILING}
+    note = replace(terms.note(context.now), rows=sum(rows.values()))
+    schema, known = _accepting_findings(examined, findings, note.until)
+    state = replace(examined.after.state, schema=schema, rows=_written_off(examined.after.state.rows, note))
+    accepted = _accepting_rows(examined.after.accepted, proved, heard.highest, note)
+    record_accepted(context.state, inputs.key, TableMemory(state, known, accepted), findings)
     news = (
         f for f in findings if f.kind not in LETTERS and (f.severity is not Severity.NOTE or f.kind in _DRIFT)
     )
-    emptied = _had_rows(before.state) and not _had_rows(after.state)
-    return _closed(context, Acceptance(subject, tuple(news), dict(differences.rows), emptied))
+    emptied = _had_rows(before.state) and not _had_rows(state)
+    return _closed(context, Acceptance(subject, tuple(news), rows, state.rows.waiting, emptied), terms)
 
 
-def _blank(memory: TableMemory, runs: RunContext | None) -> TableMemory:
-    """As if nothing had been accepted, and no row had ever been seen."""
+def _as_if_always_empty(memory: TableMemory, runs: RunContext | None) -> TableMemory:
+    """So that a source which has been emptied is no failure."""
     state = memory.state
     state = replace(
         state, rows=replace(state.rows, had_rows=False), counts=replace(state.counts, had_rows=False)
     )
-    return TableMemory(
-        state, Known((), memory.known.shortfall, runs.latest.run_id if runs else None), Accepted()
+    return replace(
+        memory, state=state, known=replace(memory.known, emptied_after=runs.latest.run_id if runs else None)
     )
 
 
-def _accepting(
-    examined: Examination, differences: _Differences, findings: tuple[Finding, ...]
-) -> TableMemory:
+def _accepting_findings(
+    examined: Examination, findings: tuple[Finding, ...], until: datetime | None
+) -> tuple[SchemaMemory, Known]:
     # From no snapshot, the schema check takes a new one. What it finds even so is accepted as it stands.
     memory = replace(examined.after, state=replace(examined.after.state, schema=SchemaMemory()))
     anew = run_steps(examined.inputs, memory, [SCHEMA])
@@ -133,20 +164,49 @@ def _accepting(
     )
     gap = sum(f.count or 0 for f in standing if f.kind is Kind.COUNT_GAP)
     warnings = (f for f in standing if f.severity is not Severity.NOTE and f.kind is not Kind.COUNT_GAP)
-    known = Known(
-        tuple(map(KnownFinding.of, warnings)),
-        memory.known.shortfall + gap,
-        None if _had_rows(memory.state) else memory.known.emptied_after,
+    known = anew.after.known
+    if gap:
+        has_lapsed = known.shortfall_until and known.shortfall_until <= examined.inputs.now
+        known = replace(known, shortfall=gap + (0 if has_lapsed else known.shortfall), shortfall_until=until)
+    each = (*known.findings, *(KnownFinding.of(finding, until) for finding in warnings))
+    return anew.after.state.schema, replace(
+        known,
+        findings=tuple({finding.identity: finding for finding in each}.values()),
+        emptied_after=None if _had_rows(memory.state) else known.emptied_after,
     )
-    accepted = Accepted(frozenset(differences.fingerprints), differences.highest)
-    return TableMemory(anew.after.state, known, accepted)
+
+
+def _accepting_rows(
+    before: Accepted, proved: frozenset[str], highest: int | None, note: AcceptanceNote
+) -> Accepted:
+    earlier = [
+        n if n.until and note.at < n.until else replace(n, fingerprints=frozenset()) for n in before.notes
+    ]
+    # The oldest notes go, but none that still holds rows.
+    earlier = [n for place, n in enumerate(earlier) if n.fingerprints or place >= len(earlier) - _NOTES_KEPT]
+    return Accepted(
+        before.fingerprints if note.until else before.fingerprints | proved,
+        max((stamp for stamp in (before.highest, highest) if stamp is not None), default=None),
+        (*earlier, replace(note, fingerprints=proved) if note.until else note),
+    )
+
+
+def _written_off(rows: RowMemory, note: AcceptanceNote) -> RowMemory:
+    """What has no key to be accepted by is forgotten: rows that cannot be traced, and a short snapshot."""
+    ledger = rows.ledger
+    losses = tuple(replace(loss, untraced=0, unnamed=0) for loss in ledger.losses)
+    ledger = replace(
+        ledger, losses=losses, snapshots=ledger.snapshots and replace(ledger.snapshots, short=None)
+    )
+    again = min(filter(None, (rows.look_again_at, note.until)), default=None)
+    return replace(rows, ledger=ledger, lost=0, accepted=rows.accepted + note.rows, look_again_at=again)
 
 
 def _had_rows(state: TableState) -> bool:
     return state.rows.had_rows or state.counts.had_rows
 
 
-def _closed(context: Context, acceptance: Acceptance) -> Acceptance:
+def _closed(context: Context, acceptance: Acceptance, terms: Terms) -> Acceptance:
     """Without a card: nothing was repaired."""
     incident = context.state.incidents.current(acceptance.subject)
     if incident is None:
@@ -155,6 +215,13 @@ def _closed(context: Context, acceptance: Acceptance) -> Acceptance:
     stops = [f for f in held if f.kind is Kind.REFRESH_DELAYED and f.run_id is None]
     for stop in stops:
         context.state.stops.put(str(stop.job), AcceptedStop(stop.evidence["last_start"]))
-    context.observe(Observation(incident.subject, Verdict(), resolution=Resolution.ACCEPTED, mends=held))
+    note = terms.note(context.now)
+    ending = (
+        f"Accepted by {note.by}" + (f" until {moment(note.until)}" if note.until else "") + ", with no repair"
+    )
+    ending += f": {note.reason}" if note.reason else "."
+    context.observe(
+        Observation(incident.subject, Verdict(), resolution=Resolution.ACCEPTED, ending=ending, mends=held)
+    )
     of_runs = (finding for finding in held if finding.run_id)
     return replace(acceptance, findings=(*acceptance.findings, *of_runs, *stops), closed=incident)

@@ -1,12 +1,14 @@
 """`copywatch accept`"""
 
+import getpass
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from copywatch.base.errors import UsageError
-from copywatch.cli.options import ConfigFile, JobName, Now, TableName
+from copywatch.cli.options import ConfigFile, JobName, Now, TableName, parse_span
 
 if TYPE_CHECKING:
     from copywatch.actions.accept import Acceptance
@@ -22,9 +24,16 @@ def accept(
     job: JobName = None,
     table: TableName = None,
     everything: Annotated[bool, typer.Option("--all", help="Every table of every job.")] = False,
+    reason: Annotated[
+        str, typer.Option(metavar="TEXT", help="Why, for the record.", show_default=False)
+    ] = "",
+    span: Annotated[
+        timedelta | None,
+        typer.Option("--for", parser=parse_span, metavar="30d", help="When it lapses. Default: never."),
+    ] = None,
 ) -> None:
-    """Take a schema change, a gap in the rows or a warning as known, so that only a new one is news."""
-    from copywatch.actions.accept import accept_incident, accept_selection
+    """Take a proved loss, a schema change or a warning as known, so that only a new one is news."""
+    from copywatch.actions.accept import Terms, accept_incident, accept_selection
     from copywatch.config.loading import load_config
     from copywatch.config.selection import select
     from copywatch.context import open_context
@@ -34,11 +43,14 @@ def accept(
         raise UsageError(
             "Say what to accept, in one of three ways: an incident's id, --job or --table, or --all."
         )
+    terms = Terms(getpass.getuser(), reason, span)
     loaded = load_config(config)
     selection, status = select(loaded, job or None, table or None), 0
     with open_context(loaded, now) as context:
         for acceptance in (
-            [accept_incident(context, incident)] if incident else accept_selection(context, selection)
+            [accept_incident(context, incident, terms)]
+            if incident
+            else accept_selection(context, selection, terms)
         ):
             lines = list(_lines(acceptance)) or ["There was nothing to accept."]
             print(*map(printable, (acceptance.subject.title, *lines)), sep="\n  ")
@@ -54,6 +66,8 @@ def _lines(acceptance: "Acceptance") -> Iterator[str]:
         yield f"Nothing was accepted. {acceptance.refusal}"
     yield from (f"Accepted {kind}: {counted(rows)}." for kind, rows in acceptance.rows.items())
     yield from (f"Accepted {finding.kind}: {finding.summary}" for finding in acceptance.findings)
+    if acceptance.waiting:
+        yield f"Not accepted, since no loss is proved: {counted(acceptance.waiting, 'waiting row')}."
     if acceptance.emptied:
         yield "Accepted that the source is empty."
     if acceptance.closed:

@@ -7,7 +7,7 @@ import typer
 
 from checks.wording import counted, duration, moment
 from copywatch.base.errors import UsageError
-from copywatch.cli.options import ConfigFile, IncidentId, JobName, Now, TableName, parse_instant
+from copywatch.cli.options import ConfigFile, IncidentId, JobName, Now, TableName, parse_instant, parse_span
 
 
 def ack(incident_id: IncidentId, config: ConfigFile = None, now: Now = None) -> None:
@@ -25,15 +25,6 @@ def ack(incident_id: IncidentId, config: ConfigFile = None, now: Now = None) -> 
     )
 
 
-def _span(text: str) -> timedelta:
-    from copywatch.config.values import parse_duration
-
-    try:
-        return parse_duration(text)
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
-
-
 def mute(
     incident_id: Annotated[
         str | None, typer.Argument(metavar="[ID]", help="An incident, in place of --job and --table.")
@@ -42,7 +33,8 @@ def mute(
     job: JobName = None,
     table: TableName = None,
     span: Annotated[
-        timedelta | None, typer.Option("--for", parser=_span, metavar="4h", help="How long the mute lasts.")
+        timedelta | None,
+        typer.Option("--for", parser=parse_span, metavar="4h", help="How long the mute lasts."),
     ] = None,
     until: Annotated[
         datetime | None,

@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +11,15 @@ import typer
 class Format(StrEnum):
     TEXT = "text"
     JSON = "json"
+
+
+def parse_span(text: str) -> timedelta:
+    from copywatch.config.values import parse_duration
+
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def parse_instant(text: str) -> datetime:

@@ -164,6 +164,10 @@ def _write(value: Any) -> Any:
     return "merge" if lowered(value) == "upsert" else lowered(value)
 
 
+def _unless_off(value: Any) -> Any:
+    return None if value is False or lowered(value) in ("off", "false", "no", "none") else value
+
+
 class TableConfig(Model):
     source: TableRef | None = None
     destination: TableRef
@@ -195,8 +199,10 @@ class TableConfig(Model):
     deleted_column: Name | None = None
     """The destination's soft-delete flag, or the time of deletion."""
     window: WindowConfig | None = None
-    sweep: Duration | None = None
-    """Compare column values too, a slice a day, covering the table in this time."""
+    sweep: Annotated[
+        Duration | None, BeforeValidator(_unless_off), WithJsonSchema({"type": ["string", "boolean"]})
+    ] = timedelta(days=7)
+    """The time in which all of a large table's values are compared, a slice a day. `off` compares none."""
 
     @field_validator("destination")
     @classmethod
@@ -228,7 +234,7 @@ class JobConfig(Model):
     every: Duration | None = None
     """The longest gap in the job's schedule."""
     grace: Duration | None = None
-    """Without run history, how long a difference must last to count. Default: 48h, or twice `every`."""
+    """How long a difference may wait before it counts as lost. Default: 48h, or twice the longest gap."""
     deduplicates: bool = False
     """As on a table, for every run of the job."""
     owner: Name | None = None

@@ -26,6 +26,19 @@ from copywatch.config.services import (
 from copywatch.config.values import Model, Name
 
 _GRACE = timedelta(hours=48)
+_TERMS = {
+    "source",
+    "write",
+    "key",
+    "watermark",
+    "columns",
+    "where",
+    "deletes",
+    "current_column",
+    "deleted_column",
+    "window",
+    "ignore_columns",
+}
 
 
 def _known_version(version: int) -> int:
@@ -85,7 +98,11 @@ class Config(Model):
             tables=tuple(self.table_spec(job, table) for table in job.tables),
         )
 
-    def table_spec(self, job: JobConfig, table: TableConfig) -> TableSpec:
+    def table_spec(
+        self, job: JobConfig, table: TableConfig, longest_gap: timedelta | None = None
+    ) -> TableSpec:
+        """`longest_gap` is the one that the job's runs show."""
+        terms = table.model_dump_json(include=_TERMS, exclude_defaults=True)
         return TableSpec(
             job=job.name,
             name=table.name,
@@ -104,7 +121,9 @@ class Config(Model):
             deleted_column=table.deleted_column,
             window=table.window.over(table.watermark) if table.window else None,
             sweep_days=ceil(table.sweep / timedelta(days=1)) if table.sweep else None,
-            grace=job.grace or max(_GRACE, 2 * (job.every or timedelta())),
+            grace=job.grace or max(_GRACE, 2 * (job.every or longest_gap or timedelta())),
+            timeout=job.timeout,
+            terms=sha256(terms.encode()).hexdigest()[:12],
             source_timezone=self.connections[job.source].timezone if job.source else None,
             destination_timezone=self.connections[job.destination].timezone if job.destination else None,
         )

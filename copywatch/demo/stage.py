@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.panel import Panel
 from rich.text import Text
 
-from copywatch.actions.accept import accept_table
+from copywatch.actions.accept import Terms, accept_table
 from copywatch.alerts.elements import card_as_text
 from copywatch.base.result import Result
 from copywatch.config.loading import load_config
@@ -81,7 +81,7 @@ class Stage:
     def accept(self) -> None:
         (job,) = self._config.jobs
         with open_context(self._config, self._checked_at) as context:
-            accept_table(context, job, *job.tables)
+            accept_table(context, job, job.tables[0], Terms("the demo", "Left as it is, for the next act"))
 
     def write_page(self) -> Path:
         page = self.config_file.with_name("status.html")

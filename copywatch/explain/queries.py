@@ -43,14 +43,14 @@ class Ends:
 
 def find_ends(context: Context, entry: tuple[JobConfig, TableConfig], key: tuple[str, ...]) -> Ends | None:
     """From the catalogues, or else from the columns that the source had at the last check."""
-    check, memory = prepare(context, *entry, Depth.LIGHT)
+    inputs, memory = prepare(context, *entry, Depth.LIGHT)
     places = configured_places(context.config, *entry)
     if places is None:
         return None
-    spec, key = check.spec, key or check.spec.key or ()
+    spec, key = inputs.spec, key or inputs.spec.key or ()
     try:
-        source, destination = opened_places(places, check.sides)
-        return Ends(spec, source, destination, key or check.sides.source().primary_key, check.now)
+        source, destination = opened_places(places, inputs.sides)
+        return Ends(spec, source, destination, key or inputs.sides.source().primary_key, inputs.now)
     except (Unreadable, Skipped):
         snapshot = memory.state.schema.snapshot
     if snapshot is None:
@@ -60,7 +60,7 @@ def find_ends(context: Context, entry: tuple[JobConfig, TableConfig], key: tuple
     copies = [_as_copied(spec, column, destination) for column in columns]
     caveat = "The tables cannot be read now, so the names are those of the config and the last check."
     source, destination = replace(source, columns=snapshot.columns), replace(destination, columns=copies)
-    return Ends(spec, source, destination, key, check.now, caveat)
+    return Ends(spec, source, destination, key, inputs.now, caveat)
 
 
 def _as_copied(spec: TableSpec, column: Column, destination: TableSql) -> Column:

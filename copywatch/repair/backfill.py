@@ -7,6 +7,7 @@ from checks.columns import Column
 from checks.findings import Kind
 from checks.jobs import Write
 from checks.rows.comparison import Comparison
+from checks.rows.proof import Basis
 from checks.schema.routes import Route, find_routes
 from checks.tables import Field
 from copywatch.engines.sql.layout import bracketed, listed
@@ -19,7 +20,7 @@ from copywatch.repair.versions import assignments, flagging
 
 def copied_columns(diagnosis: Diagnosis) -> list[Route]:
     """A primary key is copied though the mapping may not name it."""
-    routes = find_routes(diagnosis.check.spec, diagnosis.source.columns, diagnosis.destination.columns)
+    routes = find_routes(diagnosis.inputs.spec, diagnosis.source.columns, diagnosis.destination.columns)
     for part in diagnosis.seen.comparison.key if diagnosis.seen else ():
         routes.setdefault(part.name, Route(part.source.column, part.destination.column))
     return list(routes.values())
@@ -50,10 +51,13 @@ def staging_steps(diagnosis: Diagnosis, tests: Sequence[str], which: str) -> Ite
 
 def backfill_steps(diagnosis: Diagnosis, comparison: Comparison, lost: Bounds) -> Iterator[Step]:
     sql, view = diagnosis.source.sql, comparison.source.view
-    tests, which = lost.key_tests(sql, view.key), ""
+    spared = [each.key for each in diagnosis.resting_on(Basis.ACCEPTED) if lost.takes_in(each, view.key)]
+    (tests, reached), which = lost.sparing(sql, view.key, spared), ""
     if view.watermark:
         tests.append(lost.watermarks.test(sql, view.watermark))
         which = "Its bounds leave newer rows to the job."
+    if reached < lost.count:
+        which += f" It takes the first {reached:,} of {lost.count:,} rows: repair again for the next."
     yield from staging_steps(diagnosis, tests, which)
     text, statements = _Merge(diagnosis, comparison, lost).fitting()
     drop = f"DROP TABLE {diagnosis.scratch('stage').relation};"

@@ -11,6 +11,7 @@ from copywatch.engines.sql.script import Script, is_cut
 
 FEW_KEYS = 200
 KEYS_HELD = 25_000
+_KEYS_LISTED = 5_000  # In one statement. SQL Server's planner gives up on some tens of thousands.
 _SHORTEST_RANGE = 4
 
 
@@ -25,6 +26,11 @@ class Span:
             self.lowest = value if self.lowest is None else min(self.lowest, value)
             self.highest = value if self.highest is None else max(self.highest, value)
         self.has_null |= value is None
+
+    def holds(self, value: int | str | None) -> bool:
+        if not isinstance(value, int):
+            return value is not None or self.has_null
+        return self.lowest is not None and self.highest is not None and self.lowest <= value <= self.highest
 
     def test(self, sql: Script, column: Field) -> str:
         null = f"{sql.name(column.column.name)} IS NULL"
@@ -57,6 +63,21 @@ class Bounds:
             if copied is not None and (found.watermark is None or found.watermark < copied):
                 bounds.back_dated.add(copied)
         return bounds
+
+    def takes_in(self, other: Difference, key: Sequence[Field]) -> bool:
+        """Whether `key_tests` and the span of the watermarks could select this row too."""
+        is_ranged = _is_number(key[0]) and not self.first_part.holds(other.key[0])
+        return not is_ranged and self.watermarks.holds(other.watermark)
+
+    def sparing(self, sql: Script, key: Sequence[Field], spared: Sequence[Key]) -> tuple[list[str], int]:
+        """Tests that select none of the spared keys, and how many of these rows they reach."""
+        if not spared:
+            return self.key_tests(sql, key), self.count
+        if self.count > _KEYS_LISTED >= len(spared):
+            others = (f"NOT ({test})" for test in key_lists(sql, key, spared, FEW_KEYS, exact=True))
+            return [*self.key_tests(sql, key), *others], self.count
+        keys = self.keys[:_KEYS_LISTED]
+        return [_any_of(list(key_lists(sql, key, keys, FEW_KEYS, exact=True)))], len(keys)
 
     def key_tests(self, sql: Script, key: Sequence[Field]) -> list[str]:
         """The keys where they are few, else their range. Text has none, as engines sort it differently."""

@@ -34,7 +34,7 @@ def widening_steps(diagnosis: Diagnosis, stored: Sequence[Finding]) -> Iterator[
 
 def widen_destination(diagnosis: Diagnosis, names: Sequence[str]) -> Iterator[Step]:
     """Only these source columns' copies: another narrowed column may have been accepted."""
-    place, spec, routes = diagnosis.destination, diagnosis.check.spec, _routes(diagnosis)
+    place, spec, routes = diagnosis.destination, diagnosis.inputs.spec, _routes(diagnosis)
     source = [column for column in diagnosis.source.columns if column.name in names]
     if statements := mending_statements(place.sql, place.ref, spec, source, place.columns, names):
         named = ", ".join(routes[name].destination.name for name in names if name in routes)
@@ -46,7 +46,7 @@ def widen_destination(diagnosis: Diagnosis, names: Sequence[str]) -> Iterator[St
 
 
 def _widen_source(diagnosis: Diagnosis, names: Sequence[str]) -> Iterator[Step]:
-    place, unmapped = diagnosis.source, replace(diagnosis.check.spec, columns={})
+    place, unmapped = diagnosis.source, replace(diagnosis.inputs.spec, columns={})
     if place.ref.query:
         return
     filling = [column for column in place.columns if column.name in names]
@@ -62,7 +62,7 @@ def _with_caveat(text: str, place: TableSql) -> str:
 
 
 def _routes(diagnosis: Diagnosis) -> dict[str, Route]:
-    return find_routes(diagnosis.check.spec, diagnosis.source.columns, diagnosis.destination.columns)
+    return find_routes(diagnosis.inputs.spec, diagnosis.source.columns, diagnosis.destination.columns)
 
 
 def _fits(route: Route) -> bool:
@@ -75,7 +75,7 @@ def _lands_as_number(route: Route) -> bool:
 
 
 def adding_steps(diagnosis: Diagnosis) -> Iterator[Step]:
-    place, spec = diagnosis.destination, diagnosis.check.spec
+    place, spec = diagnosis.destination, diagnosis.inputs.spec
     absent = diagnosis.of_kind(Kind.COLUMN_NOT_COPIED, Kind.COLUMN_REMOVED)
     for column in filter(
         None, (find_column(str(finding.column), diagnosis.source.columns) for finding in absent)

@@ -24,7 +24,7 @@ from copywatch.watch.steps import ROWS, SCHEMA, Outcome, Step
 class Diagnosis:
     incident: str
     config: Config
-    check: Inputs
+    inputs: Inputs
     memory: TableMemory
     source: TableSql
     destination: TableSql
@@ -40,18 +40,26 @@ class Diagnosis:
         return self.destination.beside(f"copywatch_{purpose}_{self.incident}")
 
     def proved(self, kinds: Collection[Kind] = tuple(Kind)) -> Iterator[Difference]:
-        """The differences behind the findings. Those of one key follow one another."""
-        seen = self.seen
-        if seen is None:
-            return
-        told = {finding.kind for finding in self.findings}.intersection(kinds)
-        certain = {Basis.OUTLASTED} if seen.moved else {Basis.OUTLASTED, Basis.WATERMARK}
+        """The differences behind the findings, as far as a repair can reach them."""
+        seen, told = self.seen, {finding.kind for finding in self.findings}.intersection(kinds)
+        for difference, basis in self._heard():
+            if (
+                seen
+                and difference.kind in told
+                and basis is not Basis.OUT_OF_REACH
+                and seen.proves(difference.kind, basis)
+            ):
+                yield difference
+
+    def resting_on(self, wanted: Basis) -> Iterator[Difference]:
+        return (difference for difference, basis in self._heard() if basis is wanted)
+
+    def _heard(self) -> Iterator[tuple[Difference, Basis]]:
         end = self.spool.seek(0, 2)
         self.spool.seek(0)
         while self.spool.tell() < end:
             kind, basis, *rest = pickle.load(self.spool)
-            if kind in told and (Basis(basis) in certain or not seen.unproved[kind].rows):
-                yield Difference(Kind(kind), *rest)
+            yield Difference(Kind(kind), *rest), Basis(basis)
 
 
 def diagnose(

@@ -161,7 +161,7 @@ def _with_config(step: Step, config: Path | None) -> Step:
 
 def _write_keys(diagnosis: Diagnosis, path: Path) -> int:
     if diagnosis.seen is None:
-        raise NoKeyColumn(f"{diagnosis.check.spec.name} has no key to list.")
+        raise NoKeyColumn(f"{diagnosis.inputs.spec.name} has no key to list.")
     fields = diagnosis.seen.comparison.source.view.key
 
     def keys() -> Iterator[Key]:

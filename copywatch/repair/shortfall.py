@@ -33,13 +33,13 @@ def shortfall_steps(diagnosis: Diagnosis) -> Iterator[Step]:
 
 def _settled(diagnosis: Diagnosis) -> list[str]:
     """The source rows that no run will fetch any more."""
-    check, sql = diagnosis.check, diagnosis.source.sql
-    spec, now = check.spec, check.now
+    inputs, sql = diagnosis.inputs, diagnosis.source.sql
+    spec, now = inputs.spec, inputs.now
     if watermark_pair(spec, diagnosis.source.columns, diagnosis.destination.columns) is None:
         return []
-    source, destination = check.sides.source(), check.sides.destination()
+    source, destination = inputs.sides.source(), inputs.sides.destination()
     chances = find_chances(
-        spec, check.runs, diagnosis.memory.state.counts, destination.traits.atomic_runs, now
+        spec, inputs.runs, diagnosis.memory.state.counts, destination.traits.atomic_runs, now
     )
     reached = chances.overdue.reached if chances.overdue else None
     counts = count_rows(spec, source, destination, now, reached, chances.settled)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from checks.findings import Finding, Kind, Severity
 from checks.jobs import Write
-from checks.rows.causes import EXPLANATIONS, Cause
+from checks.rows.cause_words import EXPLANATIONS, Cause
 from copywatch.repair.backfill import backfill_steps
 from copywatch.repair.bounds import Bounds
 from copywatch.repair.columns import adding_steps, widening_steps
@@ -20,7 +20,7 @@ _SAID_BY_STEPS = (Cause.OVERWRITTEN, Cause.FUTURE_WATERMARK, *_STILL_AT_WORK)
 
 
 def table_steps(diagnosis: Diagnosis, stored: Sequence[Finding]) -> list[Step]:
-    job = diagnosis.check.spec.job
+    job = diagnosis.inputs.spec.job
     first, widening = list(_job_changes(diagnosis)), list(widening_steps(diagnosis, stored))
     steps = [*widening, *_row_steps(diagnosis)]
     if _needs_pause(diagnosis) or any(step.sql for step in widening):
@@ -49,11 +49,11 @@ def _needs_pause(diagnosis: Diagnosis) -> bool:
 
 
 def _reloads(diagnosis: Diagnosis) -> bool:
-    return diagnosis.check.spec.write is Write.OVERWRITE and not diagnosis.check.spec.watermark
+    return diagnosis.inputs.spec.write is Write.OVERWRITE and not diagnosis.inputs.spec.watermark
 
 
 def _job_changes(diagnosis: Diagnosis) -> Iterator[Step]:
-    spec = diagnosis.check.spec
+    spec = diagnosis.inputs.spec
     if spec.write is Write.OVERWRITE and spec.watermark and diagnosis.of_kind(*_TO_FETCH, Kind.COUNT_GAP):
         method, write = ("Merge", "merge") if diagnosis.seen else ("Append", "append")
         yield Step(
@@ -77,9 +77,9 @@ def _may_be_stopped(diagnosis: Diagnosis) -> bool:
     if _reloads(diagnosis):
         return False
     if diagnosis.seen is None:
-        unproved = diagnosis.check.runs is None or not diagnosis.check.spec.watermark
+        unproved = diagnosis.inputs.runs is None or not diagnosis.inputs.spec.watermark
         return any(unproved or gap.severity is Severity.WARNING for gap in diagnosis.of_kind(Kind.COUNT_GAP))
-    if diagnosis.check.runs is not None:
+    if diagnosis.inputs.runs is not None:
         return False
     proof, stamps = (
         diagnosis.seen.proof,
@@ -98,7 +98,7 @@ def _row_steps(diagnosis: Diagnosis) -> Iterator[Step]:
         if diagnosis.of_kind(*_TO_FETCH, Kind.COUNT_GAP, Kind.ROWS_DUPLICATED, Kind.ROWS_EXTRA):
             yield Step(
                 IN_FABRIC,
-                f"Run {diagnosis.check.spec.job}. It replaces the whole table, so nothing else would last.",
+                f"Run {diagnosis.inputs.spec.job}. It replaces the whole table, so nothing else would last.",
             )
         return
     if comparison and diagnosis.of_kind(Kind.ROWS_DUPLICATED):
@@ -134,4 +134,4 @@ def _causes(diagnosis: Diagnosis) -> list[Cause]:
 
 
 def _advice(diagnosis: Diagnosis, cause: Cause) -> str:
-    return EXPLANATIONS[cause][1].format(watermark=diagnosis.check.spec.watermark)
+    return EXPLANATIONS[cause][1].format(watermark=diagnosis.inputs.spec.watermark)

@@ -22,7 +22,7 @@ def valid_from(diagnosis: Diagnosis) -> Column | None:
 
 
 def flagging(diagnosis: Diagnosis, flag: Column) -> Flagging:
-    sql, spec, now = diagnosis.destination.sql, diagnosis.check.spec, diagnosis.check.now
+    sql, spec, now = diagnosis.destination.sql, diagnosis.inputs.spec, diagnosis.inputs.now
     yes, no = sql.truth(flag.type, True), sql.truth(flag.type, False)
     if flag.type.family is Family.TEXT:
         word = (_in_a_current_row(diagnosis, flag, flag) or "true").strip()
@@ -46,5 +46,5 @@ def assignments(values: dict[str, str]) -> list[str]:
 def _in_a_current_row(diagnosis: Diagnosis, flag: Column, column: Column) -> str | None:
     """A repaired row is to be spelt like the job's own."""
     view = View((Field(column, Form.TEXT),), where=(IsTrue(flag),))
-    rows = list(diagnosis.check.sides.destination().rows(view, Buckets(), limit=1))
+    rows = list(diagnosis.inputs.sides.destination().rows(view, Buckets(), limit=1))
     return rows[0][KEY] if rows else None

@@ -19,29 +19,29 @@ _API = "https://api.fabric.microsoft.com"
 
 def has_jumped(diagnosis: Diagnosis) -> bool:
     """Whether a row from the future was copied, so that only a reset brings the job's watermark back."""
-    check = diagnosis.check
-    pair = watermark_pair(check.spec, diagnosis.source.columns, diagnosis.destination.columns)
-    line = future_line(pair.source, check.spec.source_timezone, check.now) if pair else None
+    inputs = diagnosis.inputs
+    pair = watermark_pair(inputs.spec, diagnosis.source.columns, diagnosis.destination.columns)
+    line = future_line(pair.source, inputs.spec.source_timezone, inputs.now) if pair else None
     if pair is None or line is None:
         return False
     if diagnosis.seen:
         return (diagnosis.seen.proof.mark or 0) > line
-    (highest,) = check.sides.destination().measure(Measure("max", pair.destination))
+    (highest,) = inputs.sides.destination().measure(Measure("max", pair.destination))
     return bool((highest or 0) > line)
 
 
 def keys_at_risk(diagnosis: Diagnosis, key: tuple[Field, ...]) -> Iterator[Key]:
     """Of the source rows whose watermark is NULL or in the future."""
     for finding in diagnosis.of_kind(Kind.WATERMARK_NULL, Kind.WATERMARK_FUTURE):
-        field, check = _watermark(diagnosis), diagnosis.check
-        ahead = Between(field, above=future_line(field, check.spec.source_timezone, check.now))
+        field, inputs = _watermark(diagnosis), diagnosis.inputs
+        ahead = Between(field, above=future_line(field, inputs.spec.source_timezone, inputs.now))
         test = IsNull(field.column) if finding.kind is Kind.WATERMARK_NULL else ahead
-        yield from (row[KEY:] for row in check.sides.source().rows(View(key, where=(test,)), Buckets()))
+        yield from (row[KEY:] for row in inputs.sides.source().rows(View(key, where=(test,)), Buckets()))
 
 
 def future_step(diagnosis: Diagnosis) -> Step:
-    field, check = _watermark(diagnosis), diagnosis.check
-    line = future_line(field, check.spec.source_timezone, check.now) or 0
+    field, inputs = _watermark(diagnosis), diagnosis.inputs
+    line = future_line(field, inputs.spec.source_timezone, inputs.now) or 0
     line -= line % max(field.column.type.unit, SECOND)
     sql = diagnosis.source.sql
     ahead = f"{sql.term(field)} > {sql.literal(field, line)}"
@@ -65,16 +65,16 @@ def precision_steps(diagnosis: Diagnosis) -> Iterator[Step]:
         IN_FABRIC,
         f"The steps from here give {coarse.column} its full precision and reload the table, and can "
         f"wait for a quiet hour. To live with the risk instead, run `copywatch accept {diagnosis.incident}` "
-        f"once nothing else is wrong. To go on, switch off the schedule of {diagnosis.check.spec.job}.",
+        f"once nothing else is wrong. To go on, switch off the schedule of {diagnosis.inputs.spec.job}.",
     )
     mapping = Step(IN_FABRIC, f"Give {coarse.column} the source's precision in the job's mapping.")
     yield from list(widen_destination(diagnosis, [str(coarse.column)])) or [mapping]
     yield from reset_steps(diagnosis)
-    yield Step(IN_FABRIC, f"Switch the schedule of {diagnosis.check.spec.job} on again.")
+    yield Step(IN_FABRIC, f"Switch the schedule of {diagnosis.inputs.spec.job} on again.")
 
 
 def reset_steps(diagnosis: Diagnosis) -> Iterator[Step]:
-    place, spec = diagnosis.destination, diagnosis.check.spec
+    place, spec = diagnosis.destination, diagnosis.inputs.spec
     flagged = diagnosis.seen is not None and diagnosis.seen.comparison.current is not None
     if spec.write is Write.APPEND or (spec.write is Write.SCD2 and not flagged):
         before = diagnosis.scratch("before")
@@ -105,7 +105,7 @@ def reset_steps(diagnosis: Diagnosis) -> Iterator[Step]:
 def _reset_call(diagnosis: Diagnosis) -> str:
     workspaces = {source.workspace_id for source in diagnosis.config.runs if source.type == "fabric"}
     workspace = workspaces.pop() if len(workspaces) == 1 else "WORKSPACE_ID"
-    item = diagnosis.check.job.item_id or "COPY_JOB_ID"
+    item = diagnosis.inputs.job.item_id or "COPY_JOB_ID"
     url = f"{_API}/v1/workspaces/{workspace}/copyJobs/{item}/resetCopyJob"
     # Never all entities: another of the job's tables may append.
     body = {"resetAllCopyJobEntities": False, "copyJobEntitiesToReset": [{"copyJobEntityId": "ACTIVITY_ID"}]}
@@ -116,7 +116,7 @@ def _reset_call(diagnosis: Diagnosis) -> str:
 
 def _watermark(diagnosis: Diagnosis) -> Field:
     return watermark_field(
-        named_column(str(diagnosis.check.spec.watermark), diagnosis.source.columns, "watermark")
+        named_column(str(diagnosis.inputs.spec.watermark), diagnosis.source.columns, "watermark")
     )
 
 
@@ -137,13 +137,13 @@ def _restamp(diagnosis: Diagnosis, field: Field, test: str, text: str) -> Step:
 
 def _newest(diagnosis: Diagnosis, field: Field) -> str:
     """A watermark that the next run copies, and that is not ahead of the source's own clock."""
-    sql, check, kind = diagnosis.source.sql, diagnosis.check, field.column.type
-    zone, now = check.spec.source_timezone, check.now
+    sql, inputs, kind = diagnosis.source.sql, diagnosis.inputs, field.column.type
+    zone, now = inputs.spec.source_timezone, inputs.now
     present = sql.moment(field.column, now, zone) if field.form is Form.INSTANT else None
     if present and (zone or kind.zoned or kind.family is Family.DATE):
         return present
     sane = Between(field, up_to=future_line(field, zone, now))
-    (highest,) = check.sides.source().measure(Measure("max", field, (sane,)))
+    (highest,) = inputs.sides.source().measure(Measure("max", field, (sane,)))
     if not present:
         return sql.literal(field, (highest or 0) + (10**6 if field.form is Form.MILLIONTHS else 1))
     # Nothing tells this column's zone, and UTC may be hours ahead of it.

@@ -13,7 +13,7 @@ from copywatch.service.deadline import OutOfTime, TimedOut, TimedPool
 from copywatch.state.schedules import Ticket
 from copywatch.watch.inputs import Inputs, TableMemory
 from copywatch.watch.runner import attempt
-from copywatch.watch.steps import ROWS, Outcome, RowsMemory, Step, comparison_for, steps_at
+from copywatch.watch.steps import ROWS, Outcome, RowsMemory, Step, comparison_for, concluded, steps_at
 
 _FINER = 4
 _MOST_SLICES = 64
@@ -61,7 +61,7 @@ class TimedCheck:
 
     def _rows(self, began_early: bool, inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
         """The whole table at once, until that proves too much. Then in slices, and finer ones if need be."""
-        comparison = comparison_for(inputs) if inputs.sides.has_source else None
+        comparison = comparison_for(inputs, memory.by_key) if inputs.sides.has_source else None
         if comparison is None:
             return ROWS.run(inputs, memory)
         slices = memory.sliced.of
@@ -85,4 +85,4 @@ class TimedCheck:
         quick = self.pool.spent - began < min(self.pool.shortest_timeout, self.pool.budget / 2)
         if quick and not memory.sliced.done:
             sliced = Sliced()  # What made it slow has passed.
-        return Outcome(done.verdict, replace(memory, by_key=done.memory, sliced=sliced), done.rows)
+        return concluded(inputs, replace(memory, sliced=sliced), done)

@@ -10,6 +10,7 @@ from checks.acceptance import Known
 from checks.history.log import History
 from checks.history.table_runs import Measured
 from checks.incidents import Incident
+from checks.rows.ledger import Ledger
 from copywatch.state.cases import IncidentRecord
 from copywatch.state.channels import ChannelState, DigestSent
 from copywatch.state.incidents import IncidentBook
@@ -54,6 +55,7 @@ class State:
         self.tables = kind("table", TableState, _BY_TABLE)
         self.accepted = kind("accepted", Accepted, _BY_TABLE)
         self.known = kind("known", Known, _BY_TABLE)
+        self.ledgers = kind("ledger", Ledger, _BY_TABLE)
         self.schedules = kind("duty", TableSchedule, _BY_TABLE, disposable=True)
         self.histories = kind("runs", History, _by("job"), lighter=History.lighter)
         self.stops = kind("stop", AcceptedStop, _by("job"))

@@ -10,9 +10,10 @@ from typing import Any, Generic, TypeVar
 from pydantic import TypeAdapter
 
 from copywatch.base.errors import BadRecord, StateError
+from copywatch.state.migrations import migrated
 from copywatch.state.store import LARGEST_BODY, Conflict, Document, Store
 
-FORMAT = 1
+FORMAT = 2
 _ATTEMPTS = 20
 
 T = TypeVar("T")
@@ -117,7 +118,9 @@ class Records(Generic[T]):
                     f"The state has format {stored['format']}, and this copywatch reads up to {FORMAT}. "
                     "Upgrade copywatch; nothing was changed."
                 )
-            record: T = _adapter(self._shape).validate_python(stored["record"])
+            record: T = _adapter(self._shape).validate_python(
+                migrated(self.kind, stored["record"], stored["format"])
+            )
         except (zlib.error, ValueError, KeyError, TypeError):
             # Not chained: the host logs tracebacks, and a validation error quotes the record's row keys.
             raise BadRecord(

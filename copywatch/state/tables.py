@@ -1,7 +1,7 @@
 """What each table's checks remember."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from hashlib import sha256
 
@@ -41,14 +41,6 @@ class TableState:
     read_at: dict[str, datetime] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Accepted:
-    """Differences that are known, and so no news. Kept apart from the rest, because it can be large."""
-
-    fingerprints: frozenset[str] = frozenset()
-    highest: int | None = None  # Of their source watermarks.
-
-
 def settings_digest(job: JobConfig, table: TableConfig, step: str) -> str:
     """Changes with any setting that could change what a step makes of the same data."""
     beside = {"partition", "sweep"} if step == "freshness" else {"partition", "sweep", "freshness"}
@@ -61,6 +53,37 @@ def settings_digest(job: JobConfig, table: TableConfig, step: str) -> str:
         settings, sort_keys=True, default=lambda v: sorted(v) if isinstance(v, frozenset) else str(v)
     )
     return sha256(text.encode()).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class AcceptanceNote:
+    """Who accepted something, and why."""
+
+    at: datetime
+    by: str
+    reason: str
+    until: datetime | None = None
+    rows: int = 0
+    fingerprints: frozenset[str] = frozenset()  # Of the differences that lapse with it.
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """Differences that are known, and so no news. Kept apart from the rest, because it can be large."""
+
+    fingerprints: frozenset[str] = frozenset()  # For good.
+    highest: int | None = None  # Of their source watermarks.
+    notes: tuple[AcceptanceNote, ...] = ()
+
+    def in_force(self, now: datetime) -> frozenset[str]:
+        return self.fingerprints.union(*(n.fingerprints for n in self.notes if n.until and now < n.until))
+
+    def next_end(self, now: datetime) -> datetime | None:
+        return min((note.until for note in self.notes if note.until and now < note.until), default=None)
+
+    def without(self, mended: frozenset[str]) -> "Accepted":
+        notes = (replace(note, fingerprints=note.fingerprints - mended) for note in self.notes)
+        return Accepted(self.fingerprints - mended, self.highest, tuple(notes))
 
 
 def table_key(job: str, table: str) -> str:

@@ -2,13 +2,16 @@
 
 import random
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
 
 from checks.acceptance import Known
 from checks.findings import Finding
+from checks.history.job_incident import held
+from checks.incidents import Scope, Subject
 from checks.jobs import TableSpec
+from checks.rows.differences import LETTERS
 from checks.rows.inspection import CompareOptions
 from checks.runs import RunContext
 from checks.schema.narrowing import Misfits
@@ -57,9 +60,12 @@ def prepare(context: Context, job: JobConfig, table: TableConfig, depth: Depth) 
     """A light check compares no rows, so it is spared the largest records."""
     config, state, key = context.config, context.state, table_key(job.name, table.name)
     accepted = state.accepted.get(key) if depth > Depth.LIGHT else None
-    memory = TableMemory(
-        state.tables.get(key) or TableState(), state.known.get(key) or Known(), accepted or Accepted()
-    )
+    stored, told = state.tables.get(key) or TableState(), tuple[Finding, ...]()
+    if depth > Depth.LIGHT and (ledger := state.ledgers.get(key)):
+        stored = replace(stored, rows=replace(stored.rows, ledger=ledger))
+    elif depth > Depth.LIGHT and stored.rows.compared_at:
+        told = held(state.incidents.current(Subject(Scope.TABLE, job.name, table.name)), *LETTERS)
+    memory = TableMemory(stored, state.known.get(key) or Known(), accepted or Accepted())
     runs, newer_run = None, None
     if config.runs and (depth > Depth.LIGHT or table.freshness):
         from copywatch.watch.newer_runs import run_since
@@ -67,16 +73,24 @@ def prepare(context: Context, job: JobConfig, table: TableConfig, depth: Depth) 
 
         lag = config.connections[job.destination].visible_after if job.destination else timedelta()
         runs = run_context(context, job, table.name, lag)
+        if runs and job.every and not runs.usual_gap:
+            runs = replace(runs, usual_gap=job.every)
         newer_run = partial(run_since, context, job, table.name, runs)
     options = CompareOptions(
         now=context.now,
         seed=random.getrandbits(31),
         runs=runs,
-        accepted=memory.accepted.fingerprints,
+        accepted=memory.accepted.in_force(context.now),
+        told=told,
         clock=context.clock,
         newer_run=newer_run,
         full_every=config.schedule.reconciliation,
     )
     return Inputs(
-        job, table, config.table_spec(job, table), depth, Sides(context, job, table), options
+        job,
+        table,
+        config.table_spec(job, table, runs.longest_gap if runs else None),
+        depth,
+        Sides(context, job, table),
+        options,
     ), memory

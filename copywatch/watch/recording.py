@@ -5,11 +5,15 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from checks.findings import Finding, Kind, Severity, Verdict
-from checks.incidents import Incident, Observation, Scope, Subject
+from checks.history.job_incident import held
+from checks.incidents import Observation, Resolution, Scope, Subject
+from checks.rows.differences import LETTERS
+from checks.rows.ledger import Ledger
+from checks.rows.proof import Basis
+from checks.rows.reconciliation import RowMemory
 from copywatch.base.result import Checked
 from copywatch.context import Context
 from copywatch.state.catalogue import State
-from copywatch.state.incidents import IncidentBook
 from copywatch.state.records import Records
 from copywatch.state.tables import StepReport, TableState, settings_digest
 from copywatch.watch.inputs import Inputs, TableMemory
@@ -47,6 +51,8 @@ def record(context: Context, examined: Examination) -> TableOutcome:
         # The incident comes first. After a crash the check is repeated from the old state, and says the same.
         _observe(context, subject, guard.standing(verdict, stored), latest)
         memories = guard.memories(after.state, verdicts, stored)
+        if rows := memories.get("rows"):
+            memories["rows"] = _without_ledger(state, inputs.key, rows)
         return replace(guard.stamped(stored, reports, verdict), steps=latest, **memories)
 
     _revise(state.accepted, inputs.key, before.accepted, after.accepted)
@@ -70,7 +76,7 @@ def record_accepted(state: State, key: str, memory: TableMemory, findings: tuple
         return replace(
             # So that a check which is under way does not tell of these again.
             RaceGuard(stored).stamped(stored, ["schema"], Verdict(findings)),
-            rows=replace(stored.rows, had_rows=memory.state.rows.had_rows),
+            rows=_without_ledger(state, key, memory.state.rows),
             counts=replace(stored.counts, had_rows=memory.state.counts.had_rows, short_since=None),
             schema=memory.state.schema,
             steps={name: replace(step, notes=(), failure=None) for name, step in stored.steps.items()},
@@ -94,6 +100,14 @@ def record_alive(context: Context, connections: Iterable[str]) -> None:
         context.observe(Observation(Subject(Scope.CONNECTION, connection=name), _READABLE))
 
 
+def _without_ledger(state: State, key: str, rows: RowMemory) -> RowMemory:
+    """It has a record of its own, because it can be large, and only a comparison of rows needs it."""
+    if not rows.terms:
+        return rows
+    state.ledgers.put(key, rows.ledger)
+    return replace(rows, ledger=Ledger())
+
+
 def _revise(records: Records[T], key: str, before: T, after: T) -> None:
     """Unless `accept` has run meanwhile."""
     if after != before:
@@ -115,25 +129,37 @@ def _observe(context: Context, subject: Subject, verdict: Verdict, reports: dict
     # A step that failed stays failed until that same step runs, which a light check may not do.
     failures = [report.failure for report in reports.values() if report.failure]
     findings = [f for f in verdict.findings if f.kind is not Kind.CHECK_FAILED]
-    stale = [finding for finding in findings if finding.kind is Kind.FRESHNESS_BROKEN]
-    if stale and _explained_by_failure(context.state.incidents, subject):
-        context.observe(Observation(Subject(Scope.JOB, subject.job), Verdict(tuple(stale))))
-        findings = [finding for finding in findings if finding not in stale]
+    if verdict.covers & LETTERS.keys() or any(map(_is_late, findings)):
+        findings = _left_by_job(context, subject, findings, verdict)
     context.observe(Observation(subject, replace(verdict, findings=(*findings, *failures[:1])) + _READABLE))
 
 
-def _explained_by_failure(incidents: IncidentBook, subject: Subject) -> bool:
-    """Staleness that was told before the failure stays where it is: moving it would look like recovery."""
-    failed = _held(incidents.current(Subject(Scope.JOB, subject.job)), Kind.RUN_FAILED)
-    if not any(finding.table in (None, subject.table) for finding in failed):
-        return False
-    return not _held(incidents.current(subject), Kind.FRESHNESS_BROKEN)
+def _left_by_job(
+    context: Context, subject: Subject, findings: list[Finding], verdict: Verdict
+) -> list[Finding]:
+    """What is late because runs fail goes to the job's incident. Returns the rest."""
+    job, incidents = Subject(Scope.JOB, subject.job), context.state.incidents
+    incident = incidents.current(job)
+    if incident is None:
+        return findings
+    is_failing = any(finding.table in (None, subject.table) for finding in held(incident, Kind.RUN_FAILED))
+    # What was told before the failure stays where it is: moving it would look like recovery.
+    told = {finding.kind for finding in held(incidents.current(subject), *Kind)}
+    late = [f for f in findings if is_failing and _is_late(f) and f.kind not in told]
+    rest = [finding for finding in findings if finding not in late]
+    over = [f for f in held(incident, *(verdict.covers & LETTERS.keys())) if f.table == subject.table]
+    if late or over:
+        seen = Observation(job, Verdict(tuple(late)), mends=tuple(over))
+        if any(f.kind in LETTERS and f.severity is Severity.FAILING for f in rest):
+            ending = f"Runs succeed again, but {subject.table} still lacks rows. Its own incident has them."
+            seen = replace(seen, resolution=Resolution.EXPIRED, ending=ending)
+        context.observe(seen)
+    return rest
 
 
-def _held(incident: Incident | None, kind: Kind) -> list[Finding]:
-    return [
-        problem.finding for problem in (incident.problems if incident else ()) if problem.finding.kind is kind
-    ]
+def _is_late(finding: Finding) -> bool:
+    is_overdue = finding.evidence.get("proof") == Basis.OVERDUE and finding.severity is Severity.FAILING
+    return is_overdue or finding.kind is Kind.FRESHNESS_BROKEN
 
 
 def _distinct(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:

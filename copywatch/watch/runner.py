@@ -8,7 +8,7 @@ from traceback import format_tb
 from typing import Any, TypeVar
 
 from checks.acceptance import without_known
-from checks.findings import Unreadable, Verdict
+from checks.findings import Kind, Unreadable, Verdict
 from checks.schema.narrowing import blame_narrowing
 from copywatch.base.errors import StateError
 from copywatch.watch.inputs import Inputs, TableMemory
@@ -38,7 +38,11 @@ class Examination:
     @property
     def verdict(self) -> Verdict:
         verdict = sum(self.verdicts.values(), Verdict())
-        return replace(verdict, findings=blame_narrowing(verdict.findings))
+        # The sweep's finding takes in the altered rows that the comparison before it knew of.
+        outdated = [finding for finding in verdict.findings if finding.kind is Kind.VALUES_ALTERED][:-1]
+        return replace(
+            verdict, findings=blame_narrowing(tuple(f for f in verdict.findings if f not in outdated))
+        )
 
     @property
     def skipped(self) -> list[str]:
@@ -56,7 +60,7 @@ def run_steps(inputs: Inputs, before: TableMemory, steps: Iterable[Step[Any]]) -
         if isinstance(outcome.stopped, Unreadable):
             inputs.sides.note(outcome.stopped)
             verdict = Verdict((outcome.stopped.finding(inputs.job.name, inputs.table.name),))
-        verdict, still_known = without_known(verdict, memory.known.findings)
+        verdict, still_known = without_known(verdict, memory.known.findings, inputs.now)
         if set(still_known) != set(memory.known.findings):
             memory = replace(memory, known=replace(memory.known, findings=still_known))
         outcomes[step.name] = replace(outcome, verdict=verdict)

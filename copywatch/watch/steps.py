@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from checks.acceptance import Known, counts_beyond, mended_differences
+from checks.columns import find_column
 from checks.counts.memory import CountMemory
 from checks.findings import Kind, Severity, Unreadable, Verdict
 from checks.freshness.contract import FreshnessMemory, judge_freshness
-from checks.pairing import matching_key
+from checks.pairing import counterpart, matching_key
 from checks.rows.comparison import Comparison, compare
 from checks.rows.inspection import Inspection
-from checks.rows.reconciliation import RowMemory, reconcile, reconcile_recent
+from checks.rows.reconciliation import Reconciled, RowMemory, reconcile, reconcile_recent
 from checks.rows.slices import Sliced
 from checks.rows.sweep import SweepMemory, sweep
-from checks.rows.values import with_values
 from checks.schema.headroom import HeadroomMemory, judge_headroom
 from checks.schema.judgement import SchemaMemory, judge_schema
 from copywatch.base.depth import Depth
@@ -63,11 +63,16 @@ class RowsMemory:
         return TableMemory(state, self.known, self.accepted)
 
 
-def comparison_for(inputs: Inputs) -> Comparison | None:
+def comparison_for(inputs: Inputs, memory: RowMemory) -> Comparison | None:
     """None for a table that is compared by count."""
-    destination, source = inputs.sides.destination(), inputs.sides.source()
-    key = matching_key(inputs.spec, source, destination)
-    return compare(inputs.spec, key, source, destination, inputs.now) if key else None
+    spec, destination, source = inputs.spec, inputs.sides.destination(), inputs.sides.source()
+    key = matching_key(spec, source, destination)
+    # A dropped primary key weakens nothing, and `key: none` cannot see a loss by key mended.
+    is_open = bool(memory.lost and memory.ledger.losses)
+    if not key and (spec.key is None or is_open):
+        copied = (counterpart(spec, name, destination.columns) for name in memory.key)
+        key = memory.key if all(copied) and all(find_column(n, source.columns) for n in memory.key) else ()
+    return compare(spec, key, source, destination, inputs.now) if key else None
 
 
 def _freshness(inputs: Inputs, memory: FreshnessMemory) -> Outcome[FreshnessMemory]:
@@ -84,18 +89,23 @@ def _freshness(inputs: Inputs, memory: FreshnessMemory) -> Outcome[FreshnessMemo
 def _rows(inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
     if not inputs.sides.has_source:
         return Outcome(Verdict(remarks=("Rows are not compared: the job has no `source`.",)), memory)
-    comparison = comparison_for(inputs)
+    comparison = comparison_for(inputs, memory.by_key)
     if comparison is None:
         return _counts(inputs, memory)
-    comparison, remarks = with_values(comparison) if inputs.depth is Depth.VALUES else (comparison, ())
     # What stopped the last comparison may lie among the older rows.
-    method = reconcile_recent if inputs.depth is Depth.RECENT and not memory.failed_last_time else reconcile
-    done, accepted = method(comparison, memory.by_key, inputs.options), memory.accepted
+    if inputs.depth is Depth.RECENT and not memory.failed_last_time:
+        return concluded(inputs, memory, reconcile_recent(comparison, memory.by_key, inputs.options))
+    done = reconcile(comparison, memory.by_key, inputs.options, values=inputs.depth is Depth.VALUES)
+    return concluded(inputs, memory, done)
+
+
+def concluded(inputs: Inputs, memory: RowsMemory, done: Reconciled) -> Outcome[RowsMemory]:
+    accepted, by_key = memory.accepted, done.memory
     if done.whole:
-        mended = mended_differences(accepted.fingerprints, accepted.highest, done.whole)
-        accepted = replace(accepted, fingerprints=accepted.fingerprints - mended)
-    memory = replace(memory, by_key=done.memory, accepted=accepted)
-    return Outcome(done.verdict + Verdict(remarks=remarks), memory, done.rows, done.whole)
+        accepted = accepted.without(mended_differences(inputs.options.accepted, accepted.highest, done.whole))
+    again = min(filter(None, (by_key.look_again_at, accepted.next_end(inputs.now))), default=None)
+    memory = replace(memory, by_key=replace(by_key, look_again_at=again), accepted=accepted)
+    return Outcome(done.verdict, memory, done.rows, done.whole)
 
 
 def _counts(inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
@@ -133,10 +143,12 @@ def _headroom(inputs: Inputs, memory: HeadroomMemory) -> Outcome[HeadroomMemory]
     )
 
 
-def _sweep(inputs: Inputs, memory: SweepMemory) -> Outcome[SweepMemory]:
-    days = inputs.spec.sweep_days
-    if days and inputs.sides.has_source and inputs.depth is Depth.FULL and (both := comparison_for(inputs)):
-        return Outcome(*sweep(both, days, memory, inputs.options))
+def _sweep(inputs: Inputs, memory: tuple[SweepMemory, RowMemory]) -> Outcome[tuple[SweepMemory, RowMemory]]:
+    days, (own, rows) = inputs.spec.sweep_days, memory
+    is_due = days and inputs.sides.has_source and rows.terms == inputs.spec.terms
+    if days and is_due and (comparison := comparison_for(inputs, rows)):
+        verdict, own, rows = sweep(comparison, days, own, rows, inputs.options)
+        return Outcome(verdict, (own, rows))
     return Outcome(Verdict(), memory)
 
 
@@ -161,7 +173,13 @@ def _step(name: str, least_depth: Depth, run: Callable[[Inputs, M], Outcome[M]])
 
 ROWS = Step("rows", Depth.RECENT, _rows, RowsMemory.recall, lambda memory, own: own.within(memory))
 SCHEMA = _step("schema", Depth.LIGHT, _schema)
-SWEEP = _step("sweep", Depth.FULL, _sweep)
+SWEEP = Step(
+    "sweep",
+    Depth.FULL,
+    _sweep,
+    lambda memory: (memory.state.sweep, memory.state.rows),
+    lambda memory, own: replace(memory, state=replace(memory.state, sweep=own[0], rows=own[1])),
+)
 STEPS: tuple[Step[Any], ...] = (
     _step("freshness", Depth.LIGHT, _freshness),
     ROWS,

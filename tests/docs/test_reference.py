@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from checks.findings import Finding, Kind, Severity, Verdict
 from checks.incidents import Observation, Scope, Subject, advance
-from checks.rows.causes import Cause
+from checks.rows.cause_words import Cause
 from copywatch.base.result import Checked, Delivery, Result
 from copywatch.base.standing import Standing, TableStanding
 from copywatch.reports.json import as_json

@@ -79,6 +79,10 @@ class Queries:
         rows = f"SELECT {named} {self._from(self._tests(where))}"
         return self._dialect.limit(f"SELECT cw_one FROM ({rows}) AS cw_any", 1)
 
+    def count_up_to(self, most: int, where: Sequence[Condition]) -> str:
+        rows = self._dialect.limit(f"SELECT 1 AS cw_one {self._from(self._tests(where))}", most)
+        return f"SELECT {self._dialect.count_function}(*) FROM ({rows}) AS cw_some"
+
     def any_repeat(self, key: Sequence[Field]) -> str:
         groups = f"{self._from([])} GROUP BY {', '.join(map(self._dialect.exact, key))}"
         return self._dialect.limit(f"SELECT 1 {groups} HAVING {self._dialect.count_function}(*) > 1", 1)
@@ -91,7 +95,7 @@ class Queries:
         if buckets.width:
             number, bucket = dialect.value(*key[0]), dialect.divide("cw_n", buckets.width)
         else:
-            number, bucket = hashing.key_number(key), f"ABS(cw_n % {buckets.count})"
+            number, bucket = hashing.key_number(key), f"ABS(cw_n % {dialect.integer(buckets.count)})"
         ranges = _ranges(only, buckets.width) if only and buckets.width else []
         seeks = len(ranges) > dialect.most_ranges and self._is_indexed(view.key[0]) and _sparse(only or ())
         if seeks:

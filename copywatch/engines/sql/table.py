@@ -55,6 +55,9 @@ class SqlTable:
     def measure(self, *measures: Measure, where: Sequence[Condition] = ()) -> tuple[Any, ...]:
         return tuple(self._fetch(self.queries.measure(measures, where))[0])
 
+    def has_more_rows_than(self, rows: int, where: Sequence[Condition] = ()) -> bool:
+        return bool(self._fetch(self.queries.count_up_to(rows + 1, where))[0][0] > rows)
+
     def digests(
         self, view: View, buckets: Buckets, only: Collection[int] | None = None
     ) -> dict[int | None, Checksum]:

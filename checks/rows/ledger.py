@@ -1,0 +1,139 @@
+"""What a table remembers of earlier looks: what waits and since when, what was lost, and what was there."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import NamedTuple
+
+from checks.findings import Key, Kind
+from checks.tables import Buckets
+
+# Differences remembered one by one. Beyond that, these stand for the rest.
+REMEMBERED = 25_000
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """Differences that were first seen at one time."""
+
+    since: datetime
+    mark: int | None  # W at that time.
+    highest: int | None = None  # Of their watermarks.
+    fingerprints: frozenset[str] = frozenset()
+    overflowed: bool = False  # There were more: it also stands for any row up to `highest`.
+    rows: int = 0  # The destination's, at that time.
+    until: datetime | None = None  # When the look ended. A run that began meanwhile may have read less.
+    previous: datetime | None = None  # The look before it, which saw none of them.
+
+
+class LostRow(NamedTuple):
+    key: Key
+    acceptance: str
+    watermark: int | None = None  # The source's,
+    copied: int | None = None  # and the destination's, when it was lost.
+    identity: str | None = None  # Of altered values.
+    cause: str | None = None
+    gone: bool = False  # The source no longer shows it.
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Rows of one kind that one look proved lost. They stay so until they are seen at the destination."""
+
+    kind: Kind
+    since: datetime
+    proved_at: datetime
+    proof: str | None
+    rows: tuple[LostRow, ...] = ()
+    unnamed: int = 0  # Those for whose keys there was no room.
+    untraced: int = 0  # Those that can no longer be looked for.
+    terms: str = ""  # The config under which the source last showed them.
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """The two sides at the last look, in brief."""
+
+    at: datetime
+    destination_rows: int
+    highest: int | None = None  # The source's.
+    buckets: Buckets = field(default_factory=Buckets)
+    # For each bucket: the source's rows, the end of its checksum, and the destination's rows.
+    checksums: dict[int, tuple[int, int, int]] = field(default_factory=dict)
+    # Without a watermark: for each source row in one of so many slices, its key's number and its hash.
+    slices: int = 1
+    sample: dict[int, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reload:
+    """Rows are absent while the table seems to be loaded anew."""
+
+    since: datetime
+    rows: int  # The destination's,
+    unchanged_since: datetime  # and since when it has had just so many.
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    kind: Kind
+    rows: int
+    keys: tuple[Key, ...]
+    since: datetime
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    """An appended table before its next load, and what the last load left out."""
+
+    sketch: Sketch
+    copies: dict[
+        int, tuple[int, int, int]
+    ]  # For each sampled key: its copies, their checksum, the source's hash.
+    bucket_copies: dict[int, int]
+    dated: tuple[int | None, ...] = ()  # The ends of the destination's own time column.
+    repeats: bool = False  # Its loads have been seen to copy old rows again.
+    adds_only: bool = False  # They have been seen not to.
+    complete: bool = True  # No load was half written then.
+    reload: Reload | None = None
+    short: Shortfall | None = None
+
+
+@dataclass(frozen=True)
+class Ledger:
+    waiting: tuple[Sighting, ...] = ()  # Oldest first.
+    losses: tuple[Loss, ...] = ()
+    lost: Sighting | None = None  # Format 1's losses, which have no keys. The next comparison names them.
+    whole_until: datetime | None = None  # All that the source held before this time has arrived.
+    looked_at: datetime | None = None  # The last look that judged every row.
+    settled: int | None = None  # The highest W up to which a look found nothing amiss,
+    settled_at: datetime | None = None
+    settled_rows: int = 0  # and the destination's rows then.
+    sketch: Sketch | None = None
+    reload: Reload | None = None
+    snapshots: Snapshots | None = None
+    restarted_below: int | None = None  # The job's watermark, where the source's began again below it.
+    key: tuple[str, ...] = ()  # The columns of the losses' keys,
+    watermark: str | None = None  # and of their watermarks.
+
+    def as_of(self, now: datetime) -> "Ledger":
+        """A look under a clock that ran ahead proved nothing by waiting, and dated nothing."""
+        if self.looked_at is None or self.looked_at <= now:
+            return self
+        waiting = (
+            s if s.since <= now else replace(s, since=now, until=None, previous=None) for s in self.waiting
+        )
+        losses = (loss for loss in self.losses if loss.proved_at <= now or loss.proof != "overdue")
+        snapshots = self.snapshots
+        return replace(
+            self,
+            waiting=tuple(waiting),
+            losses=tuple(
+                replace(x, since=min(x.since, now), proved_at=min(x.proved_at, now)) for x in losses
+            ),
+            whole_until=self.whole_until if self.whole_until and self.whole_until <= now else None,
+            looked_at=None,
+            settled_at=self.settled_at and min(self.settled_at, now),
+            sketch=self.sketch and replace(self.sketch, at=now),
+            reload=None,
+            snapshots=snapshots and replace(snapshots, sketch=replace(snapshots.sketch, at=now), reload=None),
+        )

@@ -1,0 +1,220 @@
+"""A loss closes only on evidence: each lost row is looked up until it is seen at the destination."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from checks.columns import find_column
+from checks.display_values import unshown
+from checks.findings import Finding, Key, Kind
+from checks.jobs import Write
+from checks.pairing import pair
+from checks.rows.calibration import calibrated, has_times
+from checks.rows.cause_words import Cause
+from checks.rows.comparison import Comparison, by_key
+from checks.rows.differences import LETTERS, Difference, differences, newest
+from checks.rows.ledger import Ledger, Loss, LostRow
+from checks.rows.letter_case import matched_in_any_case
+from checks.rows.proof import Basis
+from checks.rows.values import with_values
+from checks.tables import KEY, WATERMARK, Buckets, Field, Form, Row, Value, View
+
+NAMED = 10_000
+_KEY_BYTES = 250_000  # A stored record is bounded, and a key can be long.
+SURPLUS = (Kind.ROWS_DUPLICATED, Kind.ROWS_EXTRA)
+Slot = tuple[Key, Kind | None]
+
+
+def slot(kind: Kind, key: Key) -> Slot:
+    """A row that is absent, out of date or altered is one loss, whichever of those it is now."""
+    return key, kind if kind in SURPLUS else None
+
+
+@dataclass
+class FollowUp:
+    """What became of the rows that earlier looks proved lost."""
+
+    losses: list[Loss] = field(default_factory=list)
+    lost: list[tuple[Difference, Basis]] = field(default_factory=list)
+    accepted: list[Difference] = field(default_factory=list)
+    accepted_prints: set[str] = field(default_factory=set)
+    slots: set[Slot] = field(default_factory=set)
+    declared: bool = False  # Some were let go because of the config.
+
+
+def follow_up(comparison: Comparison, ledger: Ledger, accepted: frozenset[str], mark: int | None) -> FollowUp:
+    found = FollowUp()
+    if not ledger.losses:
+        return found
+    comparison = replace(comparison, part=None, after=None)
+    same_watermark = ledger.watermark == watermark_basis(comparison)
+    if not comparison.values and (
+        not same_watermark or any(x.kind is Kind.VALUES_ALTERED for x in ledger.losses)
+    ):
+        comparison = calibrated_values(comparison)
+    losses = _rekeyed(comparison, ledger)
+    keys = {row.key for loss in losses for row in loss.rows}
+    buckets, side = Buckets(native=comparison.native), comparison.source
+    copies = comparison.destination.lookup(buckets, keys)
+    source = replace(side, always=side.view.where).lookup(buckets, keys)
+    source, copies = matched_in_any_case(comparison, source, copies)
+    for loss in losses:
+        rows = []
+        for row in loss.rows:
+            row = row if same_watermark else row._replace(watermark=None, copied=None)
+            trace = _Trace(comparison, loss, row, source.get(row.key, []), copies.get(row.key, []))
+            if kept := _judged(trace, found, accepted, mark):
+                rows.append(kept)
+        if rows or loss.untraced:
+            is_visible = not any(row.gone for row in rows)
+            terms = comparison.spec.terms if is_visible else loss.terms
+            found.losses.append(replace(loss, rows=tuple(rows), terms=terms))
+    return found
+
+
+def watermark_basis(comparison: Comparison) -> str | None:
+    watermark = comparison.watermark
+    return f"{watermark.name} {watermark.form.name}" if watermark else None
+
+
+def named(lost: Iterable[Difference], others: Iterable[Loss]) -> tuple[LostRow, ...]:
+    """As many as there is room for."""
+    taken = [row.key for loss in others for row in loss.rows]
+    rows, size = list[LostRow](), sum(len(repr(key)) for key in taken)
+    for each in lost:
+        size += len(repr(each.key))
+        if len(taken) + len(rows) >= NAMED or size > _KEY_BYTES:
+            break
+        identity = each.identity if each.kind is Kind.VALUES_ALTERED else None
+        rows.append(LostRow(each.key, each.acceptance, each.watermark, each.copied, identity, each.cause))
+    return tuple(rows)
+
+
+def from_findings(comparison: Comparison, findings: Iterable[Finding], now: datetime) -> Iterator[Loss]:
+    """For an incident of which the ledger has no keys. A finding names its first ones."""
+    fields = comparison.source.view.key
+    for finding in findings:
+        if finding.kind in LETTERS and finding.evidence.get("key") == [part.name for part in comparison.key]:
+            keys = (tuple(map(_typed, fields, map(unshown, fields, key))) for key in finding.keys)
+            rows = tuple(LostRow(key, Difference(finding.kind, key).acceptance) for key in keys)
+            yield Loss(
+                finding.kind,
+                finding.since or now,
+                now,
+                None,
+                rows,
+                (finding.count or 0) - len(rows),
+                terms=comparison.spec.terms,
+            )
+
+
+@dataclass(frozen=True)
+class _Trace:
+    comparison: Comparison
+    loss: Loss
+    row: LostRow
+    source: Sequence[Row]
+    copies: Sequence[Row]
+
+    def difference(self) -> Difference | None:
+        """None once the row is mended."""
+        kind, row = self.loss.kind, self.row
+        found = differences(self.comparison, row.key, self.source, self.copies)
+        if kind in SURPLUS:
+            return next((each for each in found if each.kind is kind), None)
+        present = next((each for each in found if each.kind not in SURPLUS), None)
+        if self.copies and self._has_arrived(present):
+            return None
+        if self.source:
+            return present
+        kind = kind if self.copies else Kind.ROWS_MISSING
+        return Difference(kind, row.key, row.watermark, row.copied, cause=Cause.GONE_AT_SOURCE)
+
+    def _has_arrived(self, present: Difference | None) -> bool:
+        """The row may differ again, because the source has moved on since."""
+        row, stamp, watermark = self.row, newest(self.copies)[WATERMARK], self.comparison.watermark
+        if watermark and row.watermark is not None:
+            return stamp not in (None, row.copied) and stamp > row.watermark - watermark.tolerance
+        if row.identity and present and not watermark:
+            return present.identity != row.identity and present.acceptance != row.acceptance
+        return self.loss.kind is Kind.ROWS_MISSING
+
+
+def _judged(trace: _Trace, found: FollowUp, accepted: frozenset[str], mark: int | None) -> LostRow | None:
+    row, loss, spec = trace.row, trace.loss, trace.comparison.spec
+    difference, edited = trace.difference(), loss.terms != spec.terms
+    if difference is None:
+        found.declared |= (
+            edited and loss.kind in (*SURPLUS, Kind.VALUES_ALTERED) and row.acceptance not in accepted
+        )
+        return None
+    gone = difference.cause == Cause.GONE_AT_SOURCE
+    if row.acceptance in accepted:
+        is_the_same = (
+            gone or loss.kind is Kind.ROWS_MISSING or difference.acceptance == row.acceptance or edited
+        )
+        if not is_the_same or (gone and not row.gone and not edited):
+            return None
+        found.slots.add(slot(loss.kind, row.key))
+        found.accepted.append(difference)
+        found.accepted_prints.add(row.acceptance)
+        return row._replace(gone=gone)
+    if gone and row.cause == Cause.OLDEST_PURGED and (edited or spec.window):
+        found.declared = True
+        return None
+    if gone and not edited and (spec.mirrors_deletes or spec.write is Write.OVERWRITE):
+        return None
+    stamp = difference.watermark
+    has_moved_on = row.watermark not in (None, stamp) and stamp is not None and (mark is None or stamp > mark)
+    row = row._replace(gone=gone, acceptance=row.acceptance if gone else difference.acceptance)
+    found.slots.add(slot(loss.kind, row.key))
+    difference = difference._replace(proof=loss.proof, cause=difference.cause or row.cause)
+    if has_moved_on:  # The next run should take it, and a repair that did would lift W past the job.
+        difference = difference._replace(watermark=row.watermark)
+    found.lost.append((difference, Basis.OUT_OF_REACH if gone or has_moved_on else Basis.EARLIER))
+    return row
+
+
+def calibrated_values(comparison: Comparison) -> Comparison:
+    comparison = with_values(comparison)[0]
+    return calibrated(comparison) if has_times(comparison) else comparison
+
+
+def _rekeyed(comparison: Comparison, ledger: Ledger) -> Sequence[Loss]:
+    """The losses under the present key. After an edit of `key`, the source tells each row's new one."""
+    key = comparison.source.view.key
+    basis = key_basis(comparison)
+    if ledger.key == basis:
+        return ledger.losses
+    new: dict[Key, Key] = {}
+    names, forms = zip(*(part.rsplit(" ", 1) for part in ledger.key), strict=True)
+    columns = [find_column(name, comparison.source_table.columns) for name in names]
+    stored = {row.key for loss in ledger.losses for row in loss.rows}
+    if list(names) == [part.name for part in comparison.key]:  # Only its type has changed.
+        with suppress(ValueError):
+            new = {each: tuple(map(_typed, key, each)) for each in stored}
+    elif all(columns):
+        old = tuple(
+            pair(column, column, Form[form]).source
+            for column, form in zip(columns, forms, strict=True)
+            if column
+        )
+        rows = comparison.source_table.lookup(View(old, values=key), Buckets(), stored)
+        new = {each: row[KEY + len(old) :] for each, (row, *_) in by_key(rows, len(old)).items()}
+    return [
+        replace(
+            loss,
+            rows=tuple(row._replace(key=new[row.key]) for row in loss.rows if row.key in new),
+            untraced=loss.untraced + sum(row.key not in new for row in loss.rows if loss.kind not in SURPLUS),
+        )
+        for loss in ledger.losses
+    ]
+
+
+def key_basis(comparison: Comparison) -> tuple[str, ...]:
+    return tuple(f"{part.name} {part.form.name}" for part in comparison.key)
+
+
+def _typed(part: Field, value: Value) -> Value:
+    return None if value is None else int(value) if part.form.is_integer else str(value)

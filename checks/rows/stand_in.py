@@ -1,0 +1,58 @@
+"""W, which stands in for the job's watermark: the highest among the rows that the job can have written."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from checks.rows.comparison import Comparison, by_key
+from checks.rows.survey import EMPTY, Survey, total
+from checks.tables import WATERMARK, Between, Buckets
+
+_TIED = 200
+_MOST_FOREIGN = 100_000
+
+
+def surveyed_mark(comparison: Comparison, survey: Survey) -> int | None:
+    """A bucket that is the same on both sides vouches for its rows, which mostly spares any query."""
+    top = total(survey.destination).highest
+    alike = {b: each for b, each in survey.destination.items() if survey.source.get(b, EMPTY)[:2] == each[:2]}
+    floor = total(alike).highest
+    if top is None or floor == top:
+        return top
+    higher = [
+        b
+        for b, each in survey.destination.items()
+        if each.highest is not None and (floor is None or each.highest > floor)
+    ]
+    return stand_in(
+        comparison, top, floor, survey.buckets, higher if survey.buckets.width and len(higher) < 5 else None
+    )
+
+
+def stand_in(
+    comparison: Comparison,
+    top: int | None,
+    floor: int | None,
+    buckets: Buckets,
+    only: Collection[int] | None = None,
+) -> int | None:
+    """`top` is the destination's highest watermark, and W is known to be no lower than `floor`.
+
+    A row counts where the source has its key, at the same or a later watermark.
+    """
+    pair = comparison.watermark
+    if pair is None or top is None:
+        return None
+    comparison = replace(comparison, values=())
+    side = comparison.destination
+    for above, most in ((top - 1, _TIED), (floor, _MOST_FOREIGN)):
+        view = replace(side.view, where=(*side.view.where, Between(pair.destination, above=above)))
+        copies = by_key(side.table.rows(view, buckets, only, most), len(view.key))
+        stamps = (
+            copy[WATERMARK]
+            for key, (row, *_) in comparison.source.lookup(Buckets(), copies).items()
+            for copy in copies[key]
+            if row[WATERMARK] is not None and copy[WATERMARK] < row[WATERMARK] + pair.tolerance
+        )
+        if (mark := max(stamps, default=None)) is not None:
+            return min(int(mark), top)
+    return floor
