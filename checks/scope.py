@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 
 from checks.columns import Column, Family, find_column, to_ticks
 from checks.findings import Unreadable
-from checks.freshness.last_write import as_instant, as_stored
 from checks.jobs import TableSpec, Window, Write
 from checks.pairing import Pair, counterpart, named_column, watermark_pair
 from checks.tables import Between, Condition, Field, Form, IsNull, IsTrue, Measure, Not, Table
+from checks.wall_clocks import as_instant, as_stored
 from checks.zone_shift import possible_shifts
 
 _DAY = timedelta(days=1)

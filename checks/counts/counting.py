@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from checks.columns import MICROSECOND, Family
-from checks.freshness.last_write import as_stored
 from checks.jobs import TableSpec, Write
 from checks.pairing import Pair, named_column, watermark_field, watermark_pair
 from checks.scope import RowScope, row_scope
 from checks.tables import Between, Field, Form, IsNull, Measure, Table
+from checks.wall_clocks import as_stored
 from checks.watermarks import Extremes
 from checks.zone_shift import possible_shifts
 

@@ -6,12 +6,13 @@ from datetime import datetime
 
 from checks.columns import Family
 from checks.freshness.copied_mark import copied_mark
-from checks.freshness.last_write import CLOCK_SKEW, as_instant, as_stored
+from checks.freshness.last_write import CLOCK_SKEW
 from checks.jobs import TableSpec, Write
 from checks.pairing import Pair, named_column, watermark_field, watermark_pair
 from checks.runs import Run
 from checks.scope import RowScope, row_scope
 from checks.tables import Between, Form, Measure, Table
+from checks.wall_clocks import as_instant, as_stored
 from checks.zone_shift import possible_shifts
 
 _MARKS_KEPT = 64

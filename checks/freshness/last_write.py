@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import datetime, timedelta
 
-from checks.columns import DAY, Column, Family, from_ticks, to_ticks
+from checks.columns import DAY, Column, Family
 from checks.findings import Unreadable
 from checks.jobs import TableSpec
 from checks.pairing import counterpart, named_column, watermark_field
 from checks.tables import Between, Field, Form, Measure, Table
+from checks.wall_clocks import as_instant, as_stored
 
 CLOCK_SKEW = timedelta(minutes=5)
 # Other text, such as a rowversion in base64, has no order: only the count is watched.
@@ -76,21 +76,6 @@ def _watermark_field(spec: TableSpec, destination: Table) -> Field | None:
     (value,) = destination.measure(Measure("max", Field(column, Form.TEXT)))
     forms = (form for spelling, form in _SPELLINGS if value is None or spelling.fullmatch(value.strip()))
     return next((Field(column, form) for form in forms), None)
-
-
-def as_stored(at: datetime, column: Column, zone: str | None) -> int:
-    """An instant, in the ticks that the column would hold for it."""
-    if zone and not column.type.zoned:
-        at = at.astimezone(ZoneInfo(zone)).replace(tzinfo=UTC)
-    return to_ticks(at)
-
-
-def as_instant(ticks: int, column: Column, zone: str | None) -> datetime:
-    """Where clocks went back, the later of the two instants: a contract does not break on a guess."""
-    at = from_ticks(max(ticks, 0))
-    if not zone or column.type.zoned:
-        return at
-    return max(at.replace(tzinfo=ZoneInfo(zone), fold=fold).astimezone(UTC) for fold in (0, 1))
 
 
 def _audit_field(spec: TableSpec, destination: Table) -> Field | None:

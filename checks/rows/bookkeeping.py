@@ -7,13 +7,13 @@ from datetime import datetime
 
 from checks.columns import Family
 from checks.findings import Kind
-from checks.freshness.last_write import as_stored
 from checks.rows.counter import Group
 from checks.rows.differences import Difference
 from checks.rows.inspection import Inspection
 from checks.rows.ledger import REMEMBERED, Ledger, Loss, Sighting
 from checks.rows.losses import key_basis, named, watermark_basis
 from checks.rows.sketches import take_sketch
+from checks.wall_clocks import as_stored
 from checks.watermarks import future_line
 
 _MOST_SIGHTINGS = 100

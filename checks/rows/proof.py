@@ -6,7 +6,6 @@ from functools import cached_property
 
 from checks.columns import DAY, from_ticks, to_ticks
 from checks.findings import Kind
-from checks.freshness.last_write import as_stored
 from checks.jobs import Write
 from checks.rows.comparison import Comparison
 from checks.rows.differences import Difference, key_print
@@ -14,6 +13,7 @@ from checks.rows.ledger import Ledger, Sighting
 from checks.rows.sketches import Past
 from checks.run_evidence import RunEvidence
 from checks.tables import Form
+from checks.wall_clocks import as_stored
 from checks.watermarks import future_line
 
 
