@@ -91,7 +91,9 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
     """The verdict on a look at every row."""
     comparison, spec, now = seen.comparison, seen.comparison.spec, seen.proof.evidence.now
     rows = Rows(seen.source.rows, seen.destination.rows, bool(memory.rows))
-    if memory.had_rows and (hidden := rows.hidden(spec)):
+    hidden = rows.hidden(spec) if memory.had_rows else None
+    # A window can be empty while the table is not.
+    if hidden and not (comparison.scope.source and comparison.source_table.has_more_rows_than(0)):
         raise hidden
     seen, purge = _explained(seen)
     ledger, excuse = after_full_look(seen, began), seen.excuse
@@ -261,5 +263,7 @@ def _watermarks(seen: Inspection, now: datetime) -> Verdict:
     source = comparison.source
     extremes = Extremes(seen.source.highest, seen.destination.highest, seen.source.null_watermarks)
     whole = replace(comparison.watermark.source, unit=1)
-    verdict = judge_watermarks(comparison.spec, source.table, whole, extremes, now, source.view.key)
+    verdict = judge_watermarks(
+        comparison.spec, source.table, whole, extremes, now, source.view.key, comparison.scope.source
+    )
     return verdict + judge_precision(comparison.spec, comparison.watermark)

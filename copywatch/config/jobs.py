@@ -1,9 +1,11 @@
 """The `jobs` section."""
 
+import json
 import re
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from hashlib import sha256
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, field_validator, model_validator
@@ -242,3 +244,17 @@ class JobConfig(Model):
     channel: Annotated[tuple[Name, ...], BeforeValidator(listed)] = ()
     """The channels that hear of this job. Default: those that no job names, or else all."""
     tables: tuple[TableConfig, ...] = ()
+
+
+def settings_digest(job: JobConfig, table: TableConfig, step: str) -> str:
+    """Changes with any setting that could change what a step makes of the same data."""
+    beside = {"partition", "sweep"} if step == "freshness" else {"partition", "sweep", "freshness"}
+    settings = (
+        job.source,
+        job.destination,
+        table.model_dump(exclude=beside, exclude_defaults=True, warnings=False),
+    )
+    text = json.dumps(
+        settings, sort_keys=True, default=lambda v: sorted(v) if isinstance(v, frozenset) else str(v)
+    )
+    return sha256(text.encode()).hexdigest()[:12]

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, model_v
 
 from checks.jobs import JobSpec, Partitioning, TableSpec
 from copywatch.config.connections import Connection
-from copywatch.config.jobs import JobConfig, TableConfig
+from copywatch.config.jobs import JobConfig, TableConfig, settings_digest
 from copywatch.config.runs import RunSourceConfig
 from copywatch.config.schedule import Digest, DigestConfig, ScheduleConfig
 from copywatch.config.services import (
@@ -26,19 +26,6 @@ from copywatch.config.services import (
 from copywatch.config.values import Model, Name
 
 _GRACE = timedelta(hours=48)
-_TERMS = {
-    "source",
-    "write",
-    "key",
-    "watermark",
-    "columns",
-    "where",
-    "deletes",
-    "current_column",
-    "deleted_column",
-    "window",
-    "ignore_columns",
-}
 
 
 def _known_version(version: int) -> int:
@@ -102,7 +89,6 @@ class Config(Model):
         self, job: JobConfig, table: TableConfig, longest_gap: timedelta | None = None
     ) -> TableSpec:
         """`longest_gap` is the one that the job's runs show."""
-        terms = table.model_dump_json(include=_TERMS, exclude_defaults=True)
         return TableSpec(
             job=job.name,
             name=table.name,
@@ -123,7 +109,7 @@ class Config(Model):
             sweep_days=ceil(table.sweep / timedelta(days=1)) if table.sweep else None,
             grace=job.grace or max(_GRACE, 2 * (job.every or longest_gap or timedelta())),
             timeout=job.timeout,
-            terms=sha256(terms.encode()).hexdigest()[:12],
+            terms=settings_digest(job, table, "rows"),
             source_timezone=self.connections[job.source].timezone if job.source else None,
             destination_timezone=self.connections[job.destination].timezone if job.destination else None,
         )

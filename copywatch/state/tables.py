@@ -1,9 +1,7 @@
 """What each table's checks remember."""
 
-import json
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from hashlib import sha256
 
 from checks.counts.memory import CountMemory
 from checks.findings import Finding
@@ -13,7 +11,6 @@ from checks.rows.slices import Sliced
 from checks.rows.sweep import SweepMemory
 from checks.schema.headroom import HeadroomMemory
 from checks.schema.judgement import SchemaMemory
-from copywatch.config.jobs import JobConfig, TableConfig
 
 
 @dataclass(frozen=True)
@@ -39,20 +36,6 @@ class TableState:
     steps: dict[str, StepReport] = field(default_factory=dict)
     # For each step and each kind of finding, when the check that last settled it began, by the real clock.
     read_at: dict[str, datetime] = field(default_factory=dict)
-
-
-def settings_digest(job: JobConfig, table: TableConfig, step: str) -> str:
-    """Changes with any setting that could change what a step makes of the same data."""
-    beside = {"partition", "sweep"} if step == "freshness" else {"partition", "sweep", "freshness"}
-    settings = (
-        job.source,
-        job.destination,
-        table.model_dump(exclude=beside, exclude_defaults=True, warnings=False),
-    )
-    text = json.dumps(
-        settings, sort_keys=True, default=lambda v: sorted(v) if isinstance(v, frozenset) else str(v)
-    )
-    return sha256(text.encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from checks.wording import duration, moment
 from copywatch.base.errors import StateError
 from copywatch.base.result import Checked, Result
 from copywatch.base.standing import Contract, Gap, Standing, TableStanding
-from copywatch.config.jobs import JobConfig, TableConfig
+from copywatch.config.jobs import JobConfig, TableConfig, settings_digest
 from copywatch.config.schedule import ScheduleConfig
 from copywatch.context import Context
-from copywatch.state.tables import TableState, settings_digest, table_key
+from copywatch.state.tables import TableState, table_key
 
 _LOSSES = {
     Kind.ROWS_MISSING,

@@ -12,10 +12,11 @@ from checks.rows.ledger import Ledger
 from checks.rows.proof import Basis
 from checks.rows.reconciliation import RowMemory
 from copywatch.base.result import Checked
+from copywatch.config.jobs import settings_digest
 from copywatch.context import Context
 from copywatch.state.catalogue import State
 from copywatch.state.records import Records
-from copywatch.state.tables import StepReport, TableState, settings_digest
+from copywatch.state.tables import StepReport, TableState
 from copywatch.watch.inputs import Inputs, TableMemory
 from copywatch.watch.race_guard import RaceGuard
 from copywatch.watch.runner import Examination

@@ -10,11 +10,12 @@ import yaml
 from checks.freshness.contract import FreshnessMemory
 from checks.freshness.last_write import LastWrite
 from checks.rows.reconciliation import RowMemory
+from copywatch.config.jobs import settings_digest
 from copywatch.config.loading import load_config
 from copywatch.config.model import Config
 from copywatch.context import Context
 from copywatch.state.catalogue import State
-from copywatch.state.tables import StepReport, TableState, settings_digest, table_key
+from copywatch.state.tables import StepReport, TableState, table_key
 from copywatch.watch.check import run_check
 from tests.support.alerts import finding, seen
 
