@@ -22,6 +22,7 @@ from tests.support.site import MINUTE, Site
 def live(site: Site) -> None:
     """A failure that is mended, then a loss that a refusing webhook has not heard of."""
     site.tables[0]["freshness"] = "4h"
+    site.settings["jobs"][0]["item_id"] = "5f0c0000-0000-4000-8000-000000000001"
     for hours, status in ((4, "succeeded"), (3, "succeeded"), (2, "failed")):
         site.ran(f"r{hours}", status, hours * 60 * MINUTE, table="t0", rows_read=5, rows_written=5)
     site.run()

@@ -88,7 +88,7 @@ EXPLANATIONS = {
     Cause.GONE_AT_SOURCE: (
         "[It was|They were] lost, and the source no longer shows [it|them]: deleted there, or outside the "
         "table's `where` or `window` now. No run can copy [it|them].",
-        "Restore [the row|the rows] from a backup, or let [it|them] go with `copywatch accept`.",
+        "Restore what was lost from a backup, or let it go with `copywatch accept`.",
     ),
     Cause.SOURCE_RESTARTED: (
         "The source's {watermark} has started again below the job's watermark, so no run fetches new rows.",
@@ -98,7 +98,7 @@ EXPLANATIONS = {
         "[It is|They are] older than every row at the destination: it purges old rows, "
         "or the job began at a cut-off date.",
         "If that is meant, add {window} to the table in the config. If not, `copywatch repair` prints how "
-        "to copy [the row|them] again.",
+        "to copy the rest again.",
     ),
     Cause.OVERLAPPED: (
         "Two runs overlapped, and the slower one wrote [its older version of the row|older versions] last.",

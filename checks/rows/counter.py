@@ -68,7 +68,8 @@ class DifferenceCounter:
     ) -> None:
         self.accepted_rows = 0
         self.accepted_prints: set[str] = set()
-        self.met: set[str] = set()  # The identities of earlier sightings that still differ.
+        # The identities of earlier sightings that still differ.
+        self.met = {each.identity for each, _ in followed.lost if proof.sighting(each)}
         self.may_have_vanished = False
         self._proof, self._followed = proof, followed
         self._order, self._is_full_load = comparison.key_order, comparison.spec.loads_in_full
@@ -156,8 +157,8 @@ class DifferenceCounter:
 
         They do only if most of them are still there: a few that stay behind say nothing of the others.
         """
-        waited = any(self.has(basis, kind) for basis in (Basis.OUTLASTED, Basis.OVERDUE))
-        if not waited or self._groups[kind, Basis.NONE].highest is not None:
+        unproved = self._groups[kind, Basis.NONE]
+        if not unproved.rows or unproved.highest is not None:
             return False
         looked_at = self._fetched[kind] / (self._fetched[kind] + self._unfetched[kind] or 1)
         for sighting in self._proof.ledger.waiting:

@@ -138,6 +138,8 @@ class Proof:
             return True
         if self._comparison.by_day:
             return stamp <= to_ticks(runs.last_success) - DAY
+        if self._is_future(stamp):  # A job may leave such a row until its time comes.
+            return False
         if sighting.highest is not None and stamp <= sighting.highest:
             return True
         # It has changed since. A change just as the run fixed its upper bound takes a row past that run.
@@ -145,6 +147,11 @@ class Proof:
         during = [(self._stored(each.started_at), self._stored(each.last_seen)) for each in run]
         raced = any(start is not None and end is not None and start <= stamp <= end for start, end in during)
         return difference.kind is Kind.ROWS_MISSING and not raced
+
+    def _is_future(self, stamp: int) -> bool:
+        pair = self._comparison.watermark
+        line = future_line(pair.source, self._spec.source_timezone, self.evidence.now) if pair else None
+        return line is not None and stamp > line
 
     def _doubt(self, rows: int) -> str | None:
         if self._comparison.after is not None:  # The newest rows alone do not tell what the table has gained.

@@ -7,6 +7,7 @@ from typing import TypeVar
 from checks.findings import Finding, Kind, Severity, Verdict
 from checks.history.job_incident import held
 from checks.incidents import Observation, Resolution, Scope, Subject
+from checks.jobs import TableSpec, Write
 from checks.rows.differences import LETTERS
 from checks.rows.ledger import Ledger
 from checks.rows.proof import Basis
@@ -43,14 +44,13 @@ def record(context: Context, examined: Examination) -> TableOutcome:
     inputs, before, after, guard = examined.inputs, examined.before, examined.after, examined.guard
     verdict, verdicts, state = examined.verdict, examined.verdicts, context.state
     reports = {name: _report(v, inputs, name) for name, v in verdicts.items() if not _cut_off(v.findings)}
-    subject = Subject(Scope.TABLE, inputs.job.name, inputs.table.name)
 
     def updated(stored: TableState | None) -> TableState:
         stored = stored or TableState()
         overtaken = guard.overtaken(stored)
         latest = stored.steps | {name: report for name, report in reports.items() if name not in overtaken}
         # The incident comes first. After a crash the check is repeated from the old state, and says the same.
-        _observe(context, subject, guard.standing(verdict, stored), latest)
+        _observe(context, inputs.spec, guard.standing(verdict, stored), latest)
         memories = guard.memories(after.state, verdicts, stored)
         if rows := memories.get("rows"):
             memories["rows"] = _without_ledger(state, inputs.key, rows)
@@ -126,27 +126,29 @@ def _report(verdict: Verdict, inputs: Inputs, step: str) -> StepReport:
     return StepReport(inputs.now, tuple(notes), verdict.remarks, failure, settings)
 
 
-def _observe(context: Context, subject: Subject, verdict: Verdict, reports: dict[str, StepReport]) -> None:
+def _observe(context: Context, spec: TableSpec, verdict: Verdict, reports: dict[str, StepReport]) -> None:
+    subject = Subject(Scope.TABLE, spec.job, spec.name)
     # A step that failed stays failed until that same step runs, which a light check may not do.
     failures = [report.failure for report in reports.values() if report.failure]
     findings = [f for f in verdict.findings if f.kind is not Kind.CHECK_FAILED]
-    if verdict.covers & LETTERS.keys() or any(map(_is_late, findings)):
-        findings = _left_by_job(context, subject, findings, verdict)
+    if verdict.covers & LETTERS.keys() or any(_is_late(finding, spec) for finding in findings):
+        findings = _left_by_job(context, spec, findings, verdict)
     context.observe(Observation(subject, replace(verdict, findings=(*findings, *failures[:1])) + _READABLE))
 
 
 def _left_by_job(
-    context: Context, subject: Subject, findings: list[Finding], verdict: Verdict
+    context: Context, spec: TableSpec, findings: list[Finding], verdict: Verdict
 ) -> list[Finding]:
     """What is late because runs fail goes to the job's incident. Returns the rest."""
-    job, incidents = Subject(Scope.JOB, subject.job), context.state.incidents
+    subject = Subject(Scope.TABLE, spec.job, spec.name)
+    job, incidents = Subject(Scope.JOB, spec.job), context.state.incidents
     incident = incidents.current(job)
     if incident is None:
         return findings
     is_failing = any(finding.table in (None, subject.table) for finding in held(incident, Kind.RUN_FAILED))
     # What was told before the failure stays where it is: moving it would look like recovery.
     told = {finding.kind for finding in held(incidents.current(subject), *Kind)}
-    late = [f for f in findings if is_failing and _is_late(f) and f.kind not in told]
+    late = [f for f in findings if is_failing and _is_late(f, spec) and f.kind not in told]
     rest = [finding for finding in findings if finding not in late]
     over = [f for f in held(incident, *(verdict.covers & LETTERS.keys())) if f.table == subject.table]
     if late or over:
@@ -158,9 +160,12 @@ def _left_by_job(
     return rest
 
 
-def _is_late(finding: Finding) -> bool:
-    is_overdue = finding.evidence.get("proof") == Basis.OVERDUE and finding.severity is Severity.FAILING
-    return is_overdue or finding.kind is Kind.FRESHNESS_BROKEN
+def _is_late(finding: Finding, spec: TableSpec) -> bool:
+    """Whether the next run that succeeds should mend it. A failed Overwrite can leave the table empty."""
+    if finding.kind not in LETTERS:
+        return finding.kind is Kind.FRESHNESS_BROKEN
+    proofs = (Basis.OVERDUE, Basis.VANISHED) if spec.write is Write.OVERWRITE else (Basis.OVERDUE,)
+    return finding.severity is Severity.FAILING and finding.evidence.get("proof") in proofs
 
 
 def _distinct(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:

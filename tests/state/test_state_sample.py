@@ -3,6 +3,7 @@
 import json
 import zlib
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import replace
 from datetime import timedelta
 from uuid import uuid4
@@ -15,15 +16,24 @@ from copywatch.service.health import examine
 from copywatch.service.tick import tick
 from copywatch.state.azure_tables import AzureTablesStore
 from copywatch.state.catalogue import State
+from copywatch.state.migrations import migrated
 from copywatch.state.records import FORMAT
 from copywatch.state.sqlite import SqliteStore
 from tests.support.needs import ROOT
 
-SAMPLE = json.loads((ROOT / "tests/state/state_format_1.json").read_bytes())
+SAMPLES = {
+    number: json.loads((ROOT / f"tests/state/state_format_{number}.json").read_bytes())
+    for number in range(1, FORMAT + 1)
+}
+
+
+@pytest.fixture(params=SAMPLES)
+def sample(request):
+    return SAMPLES[request.param]
 
 
 @pytest.fixture(params=["sqlite", "azure_tables"])
-def store(request, tmp_path):
+def store(request, tmp_path, sample):
     if request.param == "sqlite":
         opened = SqliteStore(tmp_path / "state.db")
     else:
@@ -31,7 +41,7 @@ def store(request, tmp_path):
             request.getfixturevalue("azurite"), f"t{uuid4().hex}"
         )
     with closing(opened):
-        for document in SAMPLE:
+        for document in sample:
             opened.put(document["kind"], document["key"], packed(document["body"]), None)
         yield opened
 
@@ -53,17 +63,15 @@ def facts(value, place=()):
 
 def test_the_sample_holds_every_kind_of_record():
     kinds = {records.kind for records in State(None).kinds} - {"probe"}  # `doctor` deletes its own.
-    newer = {"job_names", "ledger", "roster"}  # No release has stored these yet.
-    assert kinds - newer == {document["kind"] for document in SAMPLE}
+    assert kinds == {document["kind"] for document in SAMPLES[FORMAT]}
 
 
-def test_every_record_opens_with_nothing_dropped(store):
+def test_every_record_opens_with_nothing_dropped(store, sample):
     kinds = {records.kind: records for records in State(store).kinds}
-    for document in SAMPLE:
+    for document in sample:
         record = kinds[document["kind"]].get(document["key"])
-        assert facts(document["body"]["record"]) <= facts(
-            TypeAdapter(type(record)).dump_python(record, mode="json")
-        )
+        stored = migrated(document["kind"], deepcopy(document["body"]["record"]), document["body"]["format"])
+        assert facts(stored) <= facts(TypeAdapter(type(record)).dump_python(record, mode="json"))
 
 
 def test_a_tick_goes_on_from_the_sample_and_sends_what_was_pending(store, site):
@@ -73,6 +81,7 @@ def test_a_tick_goes_on_from_the_sample_and_sends_what_was_pending(store, site):
 
 
 def test_a_newer_format_stops_the_tick_and_shows_in_health(store, site):
+    site.now += timedelta(days=2)
     store.put("duty", "newer", packed({"format": FORMAT + 1, "record": {}}), None)
     service = replace(site.service, store=store)
     with pytest.raises(StateError, match="Upgrade copywatch"):

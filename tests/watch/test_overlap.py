@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pytest
 
 from checks.findings import Unreadable
-from copywatch.actions.accept import accept_table
+from copywatch.actions.accept import Terms, accept_table
 from copywatch.base.depth import Depth
 from copywatch.engines.pool import ReaderPool
 from copywatch.state.tables import table_key
@@ -70,7 +70,7 @@ def test_an_older_reading_neither_closes_nor_forgets_a_fresh_loss(site, clock):
 
     check(site, then=lost, clock=clock)
     assert (held(site), alerts(site)) == (["rows_missing"], ["opened"])
-    assert site.service.state.tables.get(table_key("crm", "t0")).rows.ledger.lost
+    assert site.service.state.ledgers.get(table_key("crm", "t0")).losses
 
 
 @pytest.mark.parametrize("depth", [Depth.LIGHT, Depth.RECENT])
@@ -81,7 +81,7 @@ def test_a_later_check_that_looked_at_less_hides_no_loss(make_site, depth):
     lesser = []
     check(site, then=lambda: lesser.append(check(site, depth)))
     assert (lesser, held(site)) == ([[]], ["rows_missing"])
-    assert site.service.state.tables.get(table_key("crm", "t0")).rows.ledger.lost
+    assert site.service.state.ledgers.get(table_key("crm", "t0")).losses
 
 
 def test_a_later_check_that_failed_hides_no_loss_and_stays_failed(site):
@@ -127,7 +127,7 @@ def test_a_check_that_was_under_way_does_not_reopen_what_was_accepted(site):
     )
     site.lossy.add("t0")
     check(site)
-    check(site, then=lambda: accept_table(context, job, job.tables[0]))
+    check(site, then=lambda: accept_table(context, job, job.tables[0], Terms("someone")))
     assert (held(site), alerts(site)) == ([], ["opened"])
 
 

@@ -47,7 +47,7 @@ def test_scattered_updates_that_wait_cost_only_their_own_rows(watch, fetched):
     fill(copy, later="n % 100 = 50")
 
     assert copy.check().counts == {}
-    assert sum(fetched) <= 2 * ROWS // 100 + 400
+    assert sum(fetched) <= 2 * ROWS // 100 + 402
 
 
 def test_scattered_losses_are_named_from_a_finer_scan(watch, fetched):

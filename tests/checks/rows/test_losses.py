@@ -21,7 +21,7 @@ def test_late_commits_are_named_while_other_rows_wait(watch, source, destination
 
     assert checked.counts == {"rows_missing": 5}
     assert checked["rows_missing"]["keys"] == [[3], [77], [301], [302], [599]]
-    assert "32 changed rows wait" in checked.remarks
+    assert checked.result["checked"][0]["waiting"] == 32
     assert checked.exit_code == 1
 
 
@@ -87,7 +87,10 @@ def test_a_future_row_that_is_not_copied_never_makes_later_rows_lost(watch):
     copy.check()
     copy.fill([*ROWS, future, *numbered(5, 700)], ROWS)
 
-    assert copy.check(hours=49).counts == {"watermark_future": 1}
+    copy.ran(1)
+
+    assert copy.check(hours=47).counts == {"watermark_future": 1}
+    assert copy.check(hours=49)["rows_missing"]["keys"] == [[601]]
 
 
 def test_rows_of_the_repeated_hour_are_missing_and_nothing_else_is_flagged(watch):

@@ -63,7 +63,7 @@ def test_repeat_checks_alone_put_off_an_old_loss_by_a_day_at_most(watch):
 
 @pytest.mark.parametrize("jumped_before", [True, False])
 def test_a_watermark_that_has_jumped_ahead_hides_no_new_row(watch, jumped_before):
-    copy = watch()
+    copy = watch("duckdb", "delta")
     copied = [*OLD, (600, datetime(2099, 1, 1))]
     copy.fill(*[copied if jumped_before else OLD] * 2)
     copy.check()

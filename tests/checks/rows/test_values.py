@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import pytest
 
+from checks.rows import reconciliation
 from tests.support.watched import COLUMNS, at, numbered
 
 NAN = float("nan")
@@ -61,9 +62,7 @@ def test_equal_values_in_other_spellings_are_equal(watch, source, destination):
 def test_altered_values_are_named_with_keys_and_columns(watch, source, destination, cases):
     copy = watch(source, destination)
     fill(copy, cases)
-    assert "values_altered" not in copy.check().counts
-
-    altered = copy.check("--values")["values_altered"]
+    altered = copy.check()["values_altered"]
 
     assert altered["keys"] == [[n] for n in range(len(cases))]
     assert altered["evidence"]["columns"] == {f"c{n}": 1 for n in range(len(cases))}
@@ -76,16 +75,8 @@ def test_json_is_equal_however_it_is_laid_out(watch):
     assert copy.check("--values")["values_altered"]["keys"] == [[1]]
 
 
-def test_only_a_check_of_values_closes_altered_values(watch):
-    copy = watch()
-    fill(copy, DIFFERENT[:1])
-    copy.check("--values")
-    fill(copy, EQUAL[7:8])
-
-    assert [copy.check(*flags, hours=1).status for flags in ([], ["--values"])] == ["failing", "ok"]
-
-
-def test_the_sweep_finds_an_altered_value_within_its_period_and_sees_it_mended(watch):
+def test_the_sweep_finds_an_altered_value_within_its_period_and_sees_it_mended(watch, monkeypatch):
+    monkeypatch.setattr(reconciliation, "SMALL", 10)
     copy = watch("postgres", "delta")
     copy.table["sweep"] = "3d"
     columns, rows = COLUMNS | {"name": "text"}, [(*row, "old") for row in numbered(90)]
@@ -104,3 +95,22 @@ def test_true_is_not_one_in_json(watch):
     rows, copies = ([(1, at(1), f'{{"a": {value}}}')] for value in ("true", "1"))
     copy.fill(rows, copies, COLUMNS | {"body": "jsonb"}, COLUMNS | {"body": "text"})
     assert copy.check("--values")["values_altered"]["keys"] == [[1]]
+
+
+def test_altered_values_stay_lost_without_a_sweep_until_they_are_equal(watch):
+    copy = watch()
+    copy.table["sweep"] = "off"
+    fill(copy, DIFFERENT[:1])
+    assert [copy.check(*flags).status for flags in ([], ["--values"], [])] == ["ok", "failing", "failing"]
+
+    fill(copy, EQUAL[7:8])
+
+    assert copy.check(hours=1).status == "ok"
+
+
+def test_checks_that_are_days_apart_sweep_the_slices_between(watch, monkeypatch):
+    monkeypatch.setattr(reconciliation, "SMALL", 10)
+    copy, rows = watch(), [(*row, "old") for row in numbered(90)]
+    copy.fill([*rows[:40], (41, at(41), "new"), *rows[41:]], rows, COLUMNS | {"name": "text"})
+
+    assert [copy.check(hours=24 * day).counts for day in (0, 3, 6)] == [{}, {}, {"values_altered": 1}]

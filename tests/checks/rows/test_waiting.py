@@ -5,6 +5,7 @@ from datetime import date
 import pytest
 
 from copywatch.engines.sql.table import SqlTable
+from tests.support.nightly import written
 from tests.support.watched import at, numbered, without
 
 ROWS = numbered(300)
@@ -31,23 +32,16 @@ def test_the_grace_is_twice_the_schedules_longest_gap_if_that_is_more(watch):
     assert [copy.check(hours=hours).status for hours in (0, 143, 145)] == ["ok", "ok", "failing"]
 
 
-def test_a_row_that_keeps_changing_is_never_lost(watch):
-    copy = watch()
-    for day in range(5):
-        copy.fill([*without(ROWS, 1), (1, at(1_000 + day))], ROWS)
-        assert copy.check(hours=49 * day).counts == {}
-
-
 def test_only_a_successful_run_that_began_later_proves_a_waiting_row_lost(watch):
     copy = watch()
     copy.fill(ROWS, ROWS[:290])
     copy.ran(-3)
     copy.ran(-2)
-    assert (copy.check().counts, "rows_missing" in copy.check(hours=100).counts) == ({}, False)
+    assert (copy.check().counts, "rows_missing" in copy.check(hours=40).counts) == ({}, False)
 
-    copy.ran(101)
+    copy.ran(41)
 
-    assert copy.check(hours=102)["rows_missing"]["count"] == 10
+    assert copy.check(hours=42)["rows_missing"]["count"] == 10
 
 
 @pytest.mark.parametrize("status", ["running", "failed", "cancelled"])
@@ -64,14 +58,6 @@ def test_a_half_written_run_is_no_loss_until_a_later_run_has_succeeded(watch, st
     copy.ran(1)
 
     assert copy.check(hours=2)["rows_missing"]["keys"] == [[10]]
-
-
-def test_the_first_load_proves_nothing(watch):
-    copy = watch()
-    copy.fill(ROWS, without(ROWS, 10))
-    copy.ran(-1, rows_read=299, rows_written=299)
-
-    assert copy.check().counts == {}
 
 
 def test_a_run_is_judged_only_once_a_lagging_destination_shows_it(watch):
@@ -195,3 +181,18 @@ def test_skipped_rows_close_only_once_all_that_waited_has_arrived(watch):
     copy.fill(ROWS, ROWS)
 
     assert copy.check(hours=2).incidents == []
+
+
+def test_a_row_that_keeps_changing_is_not_lost_while_its_copy_follows(watch):
+    copy = watch()
+    for day in range(5):
+        copy.fill(*([*without(ROWS, 1), (1, at(1_000 + day + ahead))] for ahead in (1, 0)))
+        assert copy.check(hours=49 * day).counts == {}
+
+
+def test_the_first_load_proves_nothing_of_rows_that_changed_while_it_ran(watch):
+    copy, during = watch(), written(400, 2, hours=-0.99)
+    copy.fill(ROWS + [row[:2] for row in during], [*without(ROWS, 10), during[1][:2]])
+    copy.ran(-1, rows_read=300, rows_written=300)
+
+    assert copy.check()["rows_missing"]["keys"] == [[10]]

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from checks.rows.causes import ALTERNATIVES, EXPLANATIONS
+from checks.rows.cause_words import ALTERNATIVES, EXPLANATIONS
 from checks.wording import inflected
 from tests.support.watched import NOW, at, numbered, without
 

@@ -60,15 +60,25 @@ def test_a_run_that_began_during_a_check_has_not_had_its_chance(watch, began, lo
     assert [finding.count for finding in second.verdict.findings] == lost
 
 
-@pytest.mark.parametrize("status", ["running", "failed"])
-def test_rows_that_once_waited_are_not_lost_for_being_absent_from_a_reload(watch, status):
+def test_rows_that_once_waited_are_not_lost_for_being_absent_from_a_reload(watch):
     copy = after_two_runs(watch, ROWS, ROWS[:90])
     copy.check()
     copy.ran(1)
-    copy.ran(2, status)
+    copy.ran(2, "running")
     copy.fill(ROWS, ROWS[1::2])
 
     assert "rows_missing" not in copy.check(hours=3).counts
+
+
+def test_what_a_failed_overwrite_has_emptied_is_part_of_that_failure(watch):
+    copy = after_two_runs(watch, ROWS, ROWS, write="overwrite", watermark=None)
+    copy.check()
+    copy.ran(1, "failed")
+    copy.fill(ROWS, ROWS[1::2])
+
+    (incident,) = copy.check(hours=1.5).incidents
+
+    assert incident["kinds"] == ["run_failed", "rows_missing"]
 
 
 def test_an_unfinished_run_leaves_only_the_rows_that_waited_to_be_judged(watch):
@@ -76,7 +86,7 @@ def test_an_unfinished_run_leaves_only_the_rows_that_waited_to_be_judged(watch):
     copy.check()
     copy.ran(1)
     copy.ran(2, "running")
-    copy.fill(ROWS, without(ROWS, 10, 95))
+    copy.fill(numbered(110), without(numbered(110), 95, 105))
 
     assert copy.check(hours=3)["rows_missing"]["keys"] == [[95]]
 
