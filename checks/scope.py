@@ -20,7 +20,8 @@ _FLAGS = (Family.BOOLEAN, Family.INTEGER, Family.DECIMAL, Family.TEXT)
 _ORDERED = (*_TIMES, Family.INTEGER, Family.DECIMAL, Family.FLOAT, Family.TEXT)
 # Fabric's names for SCD2's columns, the surest first.
 _CURRENT_FLAGS = ("copyjob_is_current", "Is_Current")
-_VALID_TO = ("copyjob_valid_to", "Valid_To")
+VALID_FROM = ("copyjob_valid_from", "Valid_From")
+VALID_TO = ("copyjob_valid_to", "Valid_To")
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,14 @@ class RowScope:
     @property
     def marks_current(self) -> bool:
         return bool(self.current or self.valid_to)
+
+    @property
+    def open_versions(self) -> tuple[Condition, ...]:
+        return self.live[1][:1] if self.marks_current else ()
+
+    @property
+    def undeleted(self) -> tuple[Condition, ...]:
+        return self.live[1][-1:] if self.deleted else ()
 
 
 def row_scope(spec: TableSpec, source: Table, destination: Table, now: datetime) -> RowScope:
@@ -107,14 +116,16 @@ def _version_columns(
         return (None, named) if named.type.family in _TIMES else (named, None)
     if spec.write is not Write.SCD2:
         return None, None
+    flag = own_column(_CURRENT_FLAGS, spec, source, destination)
+    return flag, None if flag else own_column(VALID_TO, spec, source, destination)
 
-    def first(names: Sequence[str]) -> Column | None:
-        """A column that comes from the source is the user's data, whatever its name."""
-        found = filter(None, (find_column(name, destination) for name in names))
-        return next((column for column in found if not _copied_into(column, spec, source)), None)
 
-    flag = first(_CURRENT_FLAGS)
-    return flag, None if flag else first(_VALID_TO)
+def own_column(
+    names: Sequence[str], spec: TableSpec, source: Sequence[Column], destination: Sequence[Column]
+) -> Column | None:
+    """The first that the destination has. One that comes from the source is the user's data."""
+    found = filter(None, (find_column(name, destination) for name in names))
+    return next((column for column in found if not _copied_into(column, spec, source)), None)
 
 
 def _copied_into(copy: Column, spec: TableSpec, source: Sequence[Column]) -> list[Column]:

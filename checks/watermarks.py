@@ -127,7 +127,8 @@ def _future(
             if copied
             else "Once a run copies such a row, the job's watermark jumps there and later rows are lost."
         ),
-        advice=f"Correct {name} at the source{', then reset the table in the job' if copied else ''}.",
+        advice=f"Correct {name} at the source"
+        + (", then reset the table in the job. Back it up first: a reset can empty it." if copied else "."),
         evidence={"highest": shown(ahead.field, highest)},
     )
 

@@ -56,7 +56,10 @@ def _merge_on_watermark(copy: Copy) -> Iterator[Finding]:
     if not copy.watermark or not copy.keyed_on_watermark:
         return
     column, kind = copy.watermark.name, _watermark_type(copy)
-    advice = "Key the merge on the table's primary key, then reset the job and reload the table."
+    advice = (
+        "Key the merge on the table's primary key, then reset the job and reload the table. "
+        "Back it up first: a reset can empty it."
+    )
     counter = kind is not None and kind.family in (Family.INTEGER, Family.DECIMAL)
     is_identity = counter and bool(_IDENTIFIER.search(column)) and not _TRACKS_UPDATES.search(column)
     if is_identity:
@@ -76,7 +79,8 @@ def _incremental_overwrite(copy: Copy) -> Iterator[Finding]:
             "incremental_overwrite",
             f"The job is incremental, but it overwrites {copy.name}.",
             "Each run replaces the whole table with the rows that changed since the run before.",
-            "Merge on the primary key, or make the job a full copy. Then reset the job to reload the table.",
+            "Merge on the primary key, or make the job a full copy. Then reset the job to reload the table. "
+            "Back it up first: a reset can empty it.",
         )
 
 

@@ -43,7 +43,8 @@ EXPLANATIONS = {
     Cause.FUTURE_WATERMARK: (
         "A row dated in the future was copied, so the job's watermark jumped there, "
         "and everything written since lies behind the watermark.",
-        "Correct that row and reset the table in the job, or new rows will go on being lost.",
+        "Correct that row and reset the table in the job, or new rows will go on being lost. "
+        "Back it up first: a reset can empty it.",
     ),
     Cause.CLOCK_CHANGE: (
         "[It dates|They date] from the hour that repeats when the clocks go back, "
@@ -92,7 +93,8 @@ EXPLANATIONS = {
     ),
     Cause.SOURCE_RESTARTED: (
         "The source's {watermark} has started again below the job's watermark, so no run fetches new rows.",
-        "Reset the table in the job, or new rows will go on being lost.",
+        "Reset the table in the job, or new rows will go on being lost. "
+        "Back it up first: a reset can empty it.",
     ),
     Cause.OLDEST_PURGED: (
         "[It is|They are] older than every row at the destination: it purges old rows, "

@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from checks.columns import Column
 from checks.findings import Kind
 from checks.jobs import Write
+from checks.pairing import is_ignored
 from checks.rows.comparison import Comparison
-from checks.rows.proof import Basis
 from checks.schema.routes import Route, find_routes
 from checks.tables import Field
 from copywatch.engines.sql.layout import bracketed, listed
 from copywatch.engines.sql.script import Script
 from copywatch.repair.bounds import Bounds
+from copywatch.repair.conditions import negated, spelt
 from copywatch.repair.diagnosis import Diagnosis
 from copywatch.repair.plan import Step, step_at
-from copywatch.repair.versions import assignments, flagging
+from copywatch.repair.versions import assignments, flagging, soft_deleting
 
 
 def copied_columns(diagnosis: Diagnosis) -> list[Route]:
@@ -44,24 +44,35 @@ def staging_steps(diagnosis: Diagnosis, tests: Sequence[str], which: str) -> Ite
         source,
         f"Copy this query's rows into {stage.ref} at the destination. Use a one-off Copy activity with "
         f"the query as its source, so that values are converted as the job converts them. {which}",
-        source.select(columns, tests),
+        source.select(columns, [*tests, *spelt(source.sql, diagnosis.scope.source)]),
         into=str(stage.ref),
     )
 
 
 def backfill_steps(diagnosis: Diagnosis, comparison: Comparison, lost: Bounds) -> Iterator[Step]:
     sql, view = diagnosis.source.sql, comparison.source.view
-    spared = [each.key for each in diagnosis.resting_on(Basis.ACCEPTED) if lost.takes_in(each, view.key)]
-    (tests, reached), which = lost.sparing(sql, view.key, spared), ""
+    if _spans_unread_rows(diagnosis, lost):
+        tests, reached = lost.by_name(sql, view.key)
+    else:
+        others = (each.key for each in diagnosis.unproved() if lost.could_select(each))
+        tests, reached = lost.sparing(sql, view.key, others)
+    which = ""
     if view.watermark:
         tests.append(lost.watermarks.test(sql, view.watermark))
         which = "Its bounds leave newer rows to the job."
-    if reached < lost.count:
-        which += f" It takes the first {reached:,} of {lost.count:,} rows: repair again for the next."
+    which += lost.remainder(reached)
     yield from staging_steps(diagnosis, tests, which)
     text, statements = _Merge(diagnosis, comparison, lost).fitting()
     drop = f"DROP TABLE {diagnosis.scratch('stage').relation};"
     yield step_at(diagnosis.destination, f"{text} Then drop the staging table.", *statements, drop)
+
+
+def _spans_unread_rows(diagnosis: Diagnosis, lost: Bounds) -> bool:
+    """Many rows that wait are counted and not fetched, so no range can be made to spare them."""
+    seen, highest = diagnosis.seen, lost.watermarks.highest
+    if seen is None or highest is None or not seen.waiting.rows:
+        return False
+    return seen.proof.cut is None or highest > seen.proof.cut
 
 
 def same_key(sql: Script, key: Sequence[Field]) -> list[str]:
@@ -87,15 +98,22 @@ class _Merge:
         self.sql = sql = self.diagnosis.destination.sql
         view = self.comparison.destination.view
         self.key, self.watermark = view.key, view.watermark
-        names = [route.destination.name for route in copied_columns(self.diagnosis)]
-        self.values = {sql.name(name): sql.name(name, "s") for name in names}
+        routes, spec = copied_columns(self.diagnosis), self.comparison.spec
+        self.unflagged = soft_deleting(self.diagnosis).opening
+        self.values = self.unflagged | {sql.name(new.name): sql.name(new.name, "s") for _, new in routes}
+        self.live = spelt(sql, self.comparison.scope.live[1], "d")
+        self.flagged = list(map(negated, spelt(sql, self.comparison.scope.undeleted, "d")))
+        ignored = {new for old, new in routes if is_ignored(spec, old.name)}
+        ignored -= {self.comparison.scope.deleted, self.watermark.column if self.watermark else None}
+        self.never_updated = {sql.name(each.name) for each in (*ignored, *(part.column for part in self.key))}
 
     def fitting(self) -> tuple[str, list[str]]:
-        if flag := self.comparison.current:
+        if self.comparison.scope.marks_current:
             opened = "Close each outdated version, and open the current one"
-            return f"{opened}. A newer row stays as it is, and running it twice is safe.", self._scd2(flag)
+            return f"{opened}. A newer row stays as it is, and running it twice is safe.", self._scd2()
         if self.comparison.spec.write in (Write.MERGE, Write.OVERWRITE):
             merged = "Merge the staged rows. A newer row stays as it is, and running it twice is safe."
+            merged += " A row that is wrongly flagged deleted loses its flag." * bool(self.flagged)
             return merged, [self._merge([], *self._update(self._not_newer()), insertion(self.values))]
         text = "Add only the versions that are not there, so that nothing is duplicated, even if run twice."
         if self.watermark and self.lost.back_dated.highest is not None:
@@ -104,19 +122,23 @@ class _Merge:
 
     def _append(self) -> list[str]:
         if self.watermark is None:
-            return [self._merge([], insertion(self.values))]
+            return [*self._unflagging([]), self._merge([], insertion(self.values))]
         old, new = (self.sql.term(self.watermark, alias) for alias in "ds")
-        statements = []
+        statements = self._unflagging([same_version(self.sql, self.watermark)])
         if set_back := self._set_back():
             hides = f"({old} > {new} OR {new} IS NULL)"
-            statements.append(self._merge([hides, set_back], "WHEN MATCHED THEN DELETE"))
-        present = [f"({old} >= {new} OR {new} IS NULL)"]
+            statements.append(self._merge([hides, set_back, *self.live], "WHEN MATCHED THEN DELETE"))
+        present = [f"({old} >= {new} OR {new} IS NULL)", *self.live]
         corrections = self._update(same_version(self.sql, self.watermark)) if self._alters else []
         return [*statements, self._merge(present, *corrections, insertion(self.values))]
 
-    def _scd2(self, flag: Column) -> list[str]:
-        flags, current = flagging(self.diagnosis, flag), [self.sql.is_true(flag, "d")]
-        statements, same = [], None
+    def _unflagging(self, tests: Sequence[str]) -> list[str]:
+        change = f"WHEN MATCHED THEN UPDATE SET {listed(assignments(self.unflagged))}"
+        return [self._merge([*tests, *self.flagged], change)] if self.flagged else []
+
+    def _scd2(self) -> list[str]:
+        flags, current = flagging(self.diagnosis), spelt(self.sql, self.comparison.scope.open_versions, "d")
+        statements, same = self._unflagging(current), None
         if self.watermark:
             old, new = (self.sql.term(self.watermark, alias) for alias in "ds")
             outdated = f"{old} < {new} OR {old} IS NULL AND {new} IS NOT NULL"
@@ -143,11 +165,11 @@ class _Merge:
         if self.watermark is None:
             return None
         old, new = (self.sql.term(self.watermark, alias) for alias in "ds")
-        return "(" + " OR ".join(filter(None, [f"{old} <= {new}", f"{old} IS NULL", self._set_back()])) + ")"
+        tests = [f"{old} <= {new}", f"{old} IS NULL", self._set_back(), *self.flagged]
+        return "(" + " OR ".join(filter(None, tests)) + ")"
 
     def _update(self, condition: str | None) -> list[str]:
-        key = {self.sql.name(part.column.name) for part in self.key}
-        changes = assignments({name: value for name, value in self.values.items() if name not in key})
+        changes = assignments({k: value for k, value in self.values.items() if k not in self.never_updated})
         matched = f"WHEN MATCHED AND {condition}" if condition else "WHEN MATCHED"
         return [f"{matched} THEN\n  UPDATE SET {listed(changes)}"] if changes else []
 

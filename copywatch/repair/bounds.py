@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from checks.columns import Family
 from checks.findings import Key, Kind
@@ -10,6 +11,7 @@ from checks.tables import Field, Form
 from copywatch.engines.sql.script import Script, is_cut
 
 FEW_KEYS = 200
+KEYS_A_STATEMENT = 1_000
 KEYS_HELD = 25_000
 _KEYS_LISTED = 5_000  # In one statement. SQL Server's planner gives up on some tens of thousands.
 _SHORTEST_RANGE = 4
@@ -64,26 +66,39 @@ class Bounds:
                 bounds.back_dated.add(copied)
         return bounds
 
-    def takes_in(self, other: Difference, key: Sequence[Field]) -> bool:
-        """Whether `key_tests` and the span of the watermarks could select this row too."""
-        is_ranged = _is_number(key[0]) and not self.first_part.holds(other.key[0])
-        return not is_ranged and self.watermarks.holds(other.watermark)
+    def could_select(self, other: Difference) -> bool:
+        """Whether the span of the source's watermarks may hold it. A duplicate's is not known."""
+        return other.kind is Kind.ROWS_DUPLICATED or self.watermarks.holds(other.watermark)
 
-    def sparing(self, sql: Script, key: Sequence[Field], spared: Sequence[Key]) -> tuple[list[str], int]:
-        """Tests that select none of the spared keys, and how many of these rows they reach."""
+    def sparing(self, sql: Script, key: Sequence[Field], others: Iterable[Key]) -> tuple[list[str], int]:
+        """Tests that select none of the other keys, and how many of these rows they reach."""
+        own = set(self.keys)
+        near = (each for each in others if not _is_number(key[0]) or self.first_part.holds(each[0]))
+        spared = list(islice((each for each in near if each not in own), _KEYS_LISTED + 1))
         if not spared:
             return self.key_tests(sql, key), self.count
         if self.count > _KEYS_LISTED >= len(spared):
-            others = (f"NOT ({test})" for test in key_lists(sql, key, spared, FEW_KEYS, exact=True))
-            return [*self.key_tests(sql, key), *others], self.count
+            return [*self.key_tests(sql, key), *excluding(sql, key, spared)], self.count
+        return self.by_name(sql, key)
+
+    def by_name(self, sql: Script, key: Sequence[Field]) -> tuple[list[str], int]:
+        """A test that selects only these rows, and how many of them."""
         keys = self.keys[:_KEYS_LISTED]
         return [_any_of(list(key_lists(sql, key, keys, FEW_KEYS, exact=True)))], len(keys)
+
+    def remainder(self, reached: int) -> str:
+        rest = f" It takes the first {reached:,} of {self.count:,} keys: repair again for the next."
+        return rest if reached < self.count else ""
 
     def key_tests(self, sql: Script, key: Sequence[Field]) -> list[str]:
         """The keys where they are few, else their range. Text has none, as engines sort it differently."""
         if self.count <= KEYS_HELD and len(lists := list(key_lists(sql, key, self.keys, FEW_KEYS))) == 1:
             return lists
         return [self.first_part.test(sql, key[0])] if _is_number(key[0]) else []
+
+
+def excluding(sql: Script, key: Sequence[Field], keys: Iterable[Key]) -> list[str]:
+    return [f"NOT ({test})" for test in key_lists(sql, key, keys, FEW_KEYS, exact=True)]
 
 
 def key_lists(

@@ -91,5 +91,5 @@ def adding_steps(diagnosis: Diagnosis) -> Iterator[Step]:
         yield Step(
             IN_FABRIC,
             f"Add {column.name} to the mapping of {spec.job}{config}. Rows that were copied before lack its "
-            "value: `copywatch check --values` finds them, and a repair of that incident fills them in.",
+            "value: a comparison of values then finds them altered, and another repair fills them in.",
         )

@@ -3,13 +3,16 @@
 import pickle
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import IO, Any
 
-from checks.findings import Finding, Kind, Severity
-from checks.rows.differences import Difference
+from checks.findings import Finding, Key, Kind, Severity
+from checks.rows.cause_words import Cause
+from checks.rows.differences import LETTERS, Difference
 from checks.rows.inspection import Inspection
 from checks.rows.proof import Basis
 from checks.schema.narrowing import blame_narrowing
+from checks.scope import RowScope, row_scope
 from copywatch.base.depth import Depth
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.model import Config
@@ -33,6 +36,26 @@ class Diagnosis:
     seen: Inspection | None  # None for a table that is compared by count.
     spool: IO[bytes]  # Every difference, since there can be more than memory holds.
 
+    @cached_property
+    def scope(self) -> RowScope:
+        if self.seen:
+            return self.seen.comparison.scope
+        sides = self.inputs.sides
+        return row_scope(self.inputs.spec, sides.source(), sides.destination(), self.inputs.now)
+
+    @property
+    def has_restarted(self) -> bool:
+        return any(f.reason == Cause.SOURCE_RESTARTED for f in self.of_kind(Kind.WATERMARK_FUTURE))
+
+    @property
+    def accepted_shortfall(self) -> int:
+        known = self.memory.known
+        has_lapsed = known.shortfall_until and known.shortfall_until <= self.inputs.now
+        return 0 if self.seen or has_lapsed else known.shortfall
+
+    def accepted_keys(self) -> set[Key]:
+        return {difference.key for difference in self.resting_on(Basis.ACCEPTED)}
+
     def of_kind(self, *kinds: Kind) -> list[Finding]:
         return [finding for finding in self.findings if finding.kind in kinds]
 
@@ -51,6 +74,13 @@ class Diagnosis:
             ):
                 yield difference
 
+    def unproved(self) -> Iterator[Difference]:
+        """The source's rows that differ, and that a repair must leave: accepted ones, and the job's."""
+        for difference, basis in self._heard():
+            is_proved = self.seen and self.seen.proves(difference.kind, basis)
+            if difference.kind is not Kind.ROWS_EXTRA and (basis is Basis.OUT_OF_REACH or not is_proved):
+                yield difference
+
     def resting_on(self, wanted: Basis) -> Iterator[Difference]:
         return (difference for difference, basis in self._heard() if basis is wanted)
 
@@ -58,8 +88,8 @@ class Diagnosis:
         end = self.spool.seek(0, 2)
         self.spool.seek(0)
         while self.spool.tell() < end:
-            kind, basis, *rest = pickle.load(self.spool)
-            yield Difference(Kind(kind), *rest), Basis(basis)
+            kind, basis, cause, key, watermark, copied = pickle.load(self.spool)
+            yield Difference(Kind(kind), key, watermark, copied, cause=cause), Basis(basis)
 
 
 def diagnose(
@@ -72,7 +102,7 @@ def diagnose(
     values: bool,
 ) -> Diagnosis:
     def keep(found: Difference, basis: Basis) -> None:
-        pickle.dump((found.kind.value, basis.value, found.key, found.watermark, found.copied), spool)
+        pickle.dump((found.kind.value, basis.value, found.cause, *found[1:4]), spool)
 
     def run(step: Step[Any], inputs: Inputs) -> Outcome[Any]:
         outcome = run_steps(inputs, memory, [step]).outcomes[step.name]
@@ -85,6 +115,8 @@ def diagnose(
     schema = run(SCHEMA, inputs).verdict
     # A value that does not fit may have been cut instead of skipped.
     values |= any(f.kind is Kind.TYPE_NARROWED and f.severity is Severity.FAILING for f in schema.findings)
+    # An accepted value that is not seen could be overwritten.
+    values |= any(each[0] == LETTERS[Kind.VALUES_ALTERED] for each in inputs.options.accepted)
     options = replace(inputs.options, listener=keep)
     rows = run(ROWS, replace(inputs, depth=Depth.VALUES if values else Depth.FULL, options=options))
     blamed = blame_narrowing((rows.verdict + schema).findings)

@@ -8,6 +8,7 @@ from copywatch.repair.places import TableSql
 from copywatch.reports.lines import prose, verbatim
 
 IN_FABRIC = "In Fabric"
+IN_THE_CONFIG = "In the config"
 IN_A_TERMINAL = "In a terminal"
 
 

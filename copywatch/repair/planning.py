@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -11,6 +11,8 @@ from checks.display_values import shown_key
 from checks.findings import Finding, Key, Kind, Unreadable
 from checks.incidents import Incident
 from checks.jobs import Write
+from checks.rows.cause_words import Cause
+from checks.rows.proof import Basis
 from checks.wording import counted, moment
 from copywatch.base.errors import NoKeyColumn, NoKeys
 from copywatch.config.selection import configured_table, select
@@ -60,18 +62,16 @@ def plan_repair(context: Context, incident: Incident, keys: Path | None, config:
             try:
                 diagnosis = diagnose(context, incident.id, entry, places, spool, values=values)
                 plan = _from_look(context, incident, diagnosis, stored, keys)
-                values = bool(diagnosis.seen and diagnosis.seen.comparison.values)
             except (Unreadable, Skipped) as failure:
                 plan = _unread(context, incident, stored, failure, keys)
-    elif keys:
-        raise NoKeys(f"Incident {incident.id} is not about rows that can be compared.")
     else:
-        plan = Plan(incident.id, incident.subject.title, _told(stored), _advised(context, incident, stored))
+        lines = (*_told(stored), *([_write_overdue_keys(context, incident, stored, keys)] if keys else []))
+        plan = Plan(incident.id, incident.subject.title, lines, _advised(context, incident, stored))
     if incident.resolved_at:
         plan = replace(plan, findings=(f"It was resolved at {moment(incident.resolved_at)}.", *plan.findings))
         if not plan.steps:
             return plan
-    steps = (*plan.steps, _confirmation(context, incident, values=values))
+    steps = (*plan.steps, _confirmation(context, incident))
     return replace(plan, steps=tuple(_with_config(step, config) for step in steps))
 
 
@@ -80,7 +80,7 @@ def _from_look(
 ) -> Plan:
     fresh = [*diagnosis.findings, *(f for f in stored if f.kind not in {*_SEEN_AFRESH, Kind.CHECK_FAILED})]
     lines = list(_told(fresh))
-    if not diagnosis.of_kind(*_LOSSES):
+    if not (diagnosis.of_kind(*_LOSSES) or diagnosis.has_restarted):
         lines.insert(0, "Nothing is lost now.")
     lines += [*diagnosis.remarks, *prevention(diagnosis)]
     if keys:
@@ -137,20 +137,50 @@ def _advised(context: Context, incident: Incident, findings: Sequence[Finding]) 
     )
     # A failure explains the retries before it and the staleness after it.
     failures = [finding for finding in findings if finding.kind is Kind.RUN_FAILED]
-    steps = [advice_step(finding, incident.id, appends) for finding in failures or findings]
-    if any(finding.kind in _NEED_A_RUN for finding in findings):
-        steps.append(Step(IN_FABRIC, f"Run {job}, and wait for it to succeed."))
+    overdue = _overdue_tables(incident, findings)
+    rest = [finding for finding in findings if not (overdue and finding.kind in _LOSSES)]
+    steps = [advice_step(finding, incident.id, appends) for finding in failures or rest]
+    if overdue or any(finding.kind in _NEED_A_RUN for finding in findings):
+        text = f"Run {job}, and wait for it to succeed."
+        if overdue:
+            text += (
+                f" That should fetch the overdue rows of {', '.join(overdue)}, so do not back-fill them. "
+                "Any that it leaves get an incident of their table, whose repair prints the back-fill."
+            )
+        steps.append(Step(IN_FABRIC, text))
     return tuple(dict.fromkeys(steps))
 
 
-def _confirmation(context: Context, incident: Incident, *, values: bool) -> Step:
+def _overdue_tables(incident: Incident, findings: Sequence[Finding]) -> list[str]:
+    """Those whose rows wait because runs fail, which the job's incident holds."""
+    named = {finding.table for finding in findings if finding.table and finding.kind in _LOSSES}
+    return sorted(named) if incident.subject.table is None else []
+
+
+def _write_overdue_keys(context: Context, incident: Incident, stored: Sequence[Finding], path: Path) -> str:
+    names = _overdue_tables(incident, stored)
+    if len(names) > 1:
+        raise NoKeys(f"Incident {incident.id} is about the rows of several tables: {', '.join(names)}.")
+    job = next((job for job in context.config.jobs if job.name == incident.subject.job), None)
+    entry = job and next(((job, table) for table in job.tables if table.name in names), None)
+    if not (entry and (places := configured_places(context.config, *entry))):
+        raise NoKeys(f"Incident {incident.id} is not about rows that can be compared.")
+    with TemporaryFile() as spool:
+        try:
+            diagnosis = diagnose(context, incident.id, entry, places, spool, values=False)
+        except (Unreadable, Skipped) as failure:
+            raise NoKeys(f"The rows of {names[0]} cannot be compared now. {failure}") from None
+        return f"Wrote {counted(_write_keys(diagnosis, path), 'key')} to {path}."
+
+
+def _confirmation(context: Context, incident: Incident) -> Step:
     words, subject = ["copywatch", "check"], incident.subject
     if any(job.name == subject.job for job in context.config.jobs):
         words += ["--job", str(subject.job)]
     if configured_table(context.config, incident):
         words += ["--table", str(subject.table)]
     text = "Confirm it." if incident.resolved_at else "Confirm it. A clean check closes the incident."
-    return Step(IN_A_TERMINAL, text, command=shlex.join(words + ["--values"] * values))
+    return Step(IN_A_TERMINAL, text, command=shlex.join(words))
 
 
 def _with_config(step: Step, config: Path | None) -> Step:
@@ -165,7 +195,13 @@ def _write_keys(diagnosis: Diagnosis, path: Path) -> int:
     fields = diagnosis.seen.comparison.source.view.key
 
     def keys() -> Iterator[Key]:
-        differing = (key for key, _ in groupby(found.key for found in diagnosis.proved()))
+        # A row that the source no longer shows may have left the window.
+        unreachable = (
+            each
+            for each in diagnosis.resting_on(Basis.OUT_OF_REACH)
+            if not (diagnosis.scope.window and each.cause == Cause.GONE_AT_SOURCE)
+        )
+        differing = (key for key, _ in groupby(each.key for each in chain(diagnosis.proved(), unreachable)))
         affected = differing if diagnosis.of_kind(*_LOSSES) else keys_at_risk(diagnosis, fields)
         return (shown_key(fields, key) for key in affected)
 

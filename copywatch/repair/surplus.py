@@ -2,42 +2,44 @@
 
 from collections.abc import Iterator, Sequence
 
-from checks.columns import Column
 from checks.findings import Kind
 from checks.jobs import Write
 from checks.pairing import watermark_field
 from checks.rows.comparison import Comparison
 from checks.tables import Field, Versions
-from checks.wording import counted
 from copywatch.engines.sql.layout import bracketed, listed, where_clause
 from copywatch.repair.backfill import insertion, same_key, same_version
-from copywatch.repair.bounds import KEYS_HELD, Bounds, key_lists
+from copywatch.repair.bounds import KEYS_A_STATEMENT, KEYS_HELD, Bounds, key_lists
+from copywatch.repair.conditions import spelt
 from copywatch.repair.diagnosis import Diagnosis
 from copywatch.repair.plan import Step, step_at
-from copywatch.repair.versions import assignments, flagging, valid_from
-
-_KEYS_A_STATEMENT = 1_000
+from copywatch.repair.versions import assignments, flagging, soft_deleting, valid_from
 
 
 def duplicate_steps(diagnosis: Diagnosis, comparison: Comparison) -> Iterator[Step]:
     place, view = diagnosis.destination, comparison.destination.view
     sql, version = place.sql, view.watermark
-    tests = Bounds.of(diagnosis.proved([Kind.ROWS_DUPLICATED])).key_tests(sql, view.key)
+    repeated, scope = Bounds.of(diagnosis.proved([Kind.ROWS_DUPLICATED])), comparison.scope
+    if not repeated.count:
+        return
+    others = (each.key for each in diagnosis.unproved() if each.kind is Kind.ROWS_DUPLICATED)
+    tests, reached = repeated.sparing(sql, view.key, others)
     tests = tests or [f"{sql.name(part.column.name)} IS NOT NULL" for part in view.key]
+    tests += spelt(sql, scope.destination)
     by_version = comparison.versions is Versions.BY_WATERMARK
-    if comparison.current:
-        tests.append(sql.is_true(comparison.current))
+    if scope.marks_current:
         start = valid_from(diagnosis)
         version = version or (watermark_field(start) if start else None)
         if version:
             by_version = True
-            yield _close_older(diagnosis, view.key, comparison.current, version, tests)
+            yield _close_older(diagnosis, view.key, version, tests)
     text = "Keep the newest row of each key, and delete the others."
     if by_version:
         text = "Keep one copy of each version, and delete the others."
+    text += repeated.remainder(reached)
     if comparison.spec.write is Write.APPEND:
         text += " Do not reset the job: under Append, a reset copies every row again and duplicates them."
-    elif not comparison.current:
+    elif not scope.marks_current:
         text += " If the job is meant to keep versions, stop here, and set `write: append` in the config."
     groups = [*map(sql.exact, view.key), *([sql.term(version)] if version and by_version else [])]
     window = f"PARTITION BY {', '.join(groups)}"
@@ -49,7 +51,7 @@ def duplicate_steps(diagnosis: Diagnosis, comparison: Comparison) -> Iterator[St
         ranked = bracketed(f"SELECT *, {rank},\n  COUNT(*) OVER ({window}) AS cw_copies\n{rows}")
         on = same_key(sql, view.key)
         on += [same_version(sql, version)] if version and by_version else []
-        on += [sql.is_true(comparison.current, "d")] if comparison.current else []
+        on += spelt(sql, scope.destination, "d")
         yield from _by_replacing(diagnosis, text, ranked, on)
 
 
@@ -73,9 +75,7 @@ def _by_replacing(diagnosis: Diagnosis, text: str, ranked: str, on: Sequence[str
     yield step_at(place, "Once that has succeeded, drop the rows set aside.", f"DROP TABLE {kept.relation};")
 
 
-def _close_older(
-    diagnosis: Diagnosis, key: Sequence[Field], flag: Column, version: Field, tests: Sequence[str]
-) -> Step:
+def _close_older(diagnosis: Diagnosis, key: Sequence[Field], version: Field, tests: Sequence[str]) -> Step:
     place = diagnosis.destination
     sql = place.sql
     groups = ", ".join(map(sql.exact, key))
@@ -86,10 +86,10 @@ def _close_older(
         f"(SELECT * FROM {ranked} AS ranked WHERE cw_rank = 1)",
         [
             *same_key(sql, key),
-            sql.is_true(flag, "d"),
+            *spelt(sql, diagnosis.scope.destination, "d"),
             f"({old} < {new} OR {old} IS NULL AND {new} IS NOT NULL)",
         ],
-        f"WHEN MATCHED THEN UPDATE SET {listed(assignments(flagging(diagnosis, flag).closing))}",
+        f"WHEN MATCHED THEN UPDATE SET {listed(assignments(flagging(diagnosis).closing))}",
     )
     return step_at(
         place, "Leave only the newest version of each key current. The others stay as history.", statement
@@ -98,25 +98,20 @@ def _close_older(
 
 def deletion_step(diagnosis: Diagnosis, comparison: Comparison) -> Step:
     """Always by key: a range would take rows that the source still has."""
-    place, view, flag = diagnosis.destination, comparison.destination.view, comparison.current
+    place, view, scope = diagnosis.destination, comparison.destination.view, comparison.scope
     sql, gone = place.sql, Bounds.of(diagnosis.proved([Kind.ROWS_EXTRA]))
-    text, change, guards = (
-        "Delete the rows that the source no longer has.",
-        f"DELETE FROM {place.relation}",
-        [],
-    )
-    if flag:
-        text = "Close the versions whose rows the source no longer has."
-        change = f"UPDATE {place.relation}\nSET {listed(assignments(flagging(diagnosis, flag).closing))}"
-        guards.append(sql.is_true(flag))
+    text, marks = "Delete the rows that the source no longer has.", soft_deleting(diagnosis).closing
+    if scope.deleted:
+        text = f"Flag the rows that the source no longer has as deleted, in {scope.deleted.name}."
+    elif scope.marks_current:
+        text, marks = "Close the versions whose rows the source no longer has.", flagging(diagnosis).closing
+    update = f"UPDATE {place.relation}\nSET {listed(assignments(marks))}"
+    change, guards = update if marks else f"DELETE FROM {place.relation}", spelt(sql, scope.destination)
     if view.watermark:
         null = f"{sql.name(view.watermark.column.name)} IS NULL"
         highest = gone.copied.highest
         guards.append(null if highest is None else f"({sql.at_most(view.watermark, highest)} OR {null})")
         text += " One that has come back since is kept."
-    if gone.count > KEYS_HELD:
-        text += (
-            f" These are the first {counted(KEYS_HELD, 'key')} of {gone.count:,}: repair again for the next."
-        )
-    lists = key_lists(sql, view.key, gone.keys, _KEYS_A_STATEMENT, exact=True)
+    text += gone.remainder(KEYS_HELD)
+    lists = key_lists(sql, view.key, gone.keys, KEYS_A_STATEMENT, exact=True)
     return step_at(place, text, *(f"{change}{where_clause([keys, *guards])};" for keys in lists))

@@ -1,33 +1,84 @@
 """The steps that mend one table, in the order in which they are safe."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from checks.findings import Finding, Kind, Severity
 from checks.jobs import Write
 from checks.rows.cause_words import EXPLANATIONS, Cause
+from checks.rows.proof import Basis
+from checks.wording import counted
 from copywatch.repair.backfill import backfill_steps
 from copywatch.repair.bounds import Bounds
 from copywatch.repair.columns import adding_steps, widening_steps
 from copywatch.repair.diagnosis import Diagnosis
-from copywatch.repair.plan import IN_FABRIC, Step
+from copywatch.repair.plan import IN_A_TERMINAL, IN_FABRIC, IN_THE_CONFIG, Step
+from copywatch.repair.reloads import reset_steps, run_steps
 from copywatch.repair.shortfall import shortfall_steps
 from copywatch.repair.surplus import deletion_step, duplicate_steps
-from copywatch.repair.watermarks import future_step, has_jumped, null_step, precision_steps, reset_steps
+from copywatch.repair.watermarks import future_step, has_jumped, null_step, precision_steps
 
 _TO_FETCH = (Kind.ROWS_MISSING, Kind.ROWS_STALE, Kind.VALUES_ALTERED)
 _STILL_AT_WORK = (Cause.EMPTY_DESTINATION, Cause.NEVER_COPIED, Cause.SKIPPED)
-_SAID_BY_STEPS = (Cause.OVERWRITTEN, Cause.FUTURE_WATERMARK, *_STILL_AT_WORK)
+_SAID_BY_STEPS = (
+    Cause.OVERWRITTEN,
+    Cause.FUTURE_WATERMARK,
+    Cause.VANISHED,
+    Cause.GONE_AT_SOURCE,
+    Cause.SOURCE_RESTARTED,
+    Cause.OLDEST_PURGED,
+    *_STILL_AT_WORK,
+)
 
 
 def table_steps(diagnosis: Diagnosis, stored: Sequence[Finding]) -> list[Step]:
     job = diagnosis.inputs.spec.job
-    first, widening = list(_job_changes(diagnosis)), list(widening_steps(diagnosis, stored))
+    first = [*_if_meant(diagnosis), *_job_changes(diagnosis)]
+    widening = list(widening_steps(diagnosis, stored))
     steps = [*widening, *_row_steps(diagnosis)]
-    if _needs_pause(diagnosis) or any(step.sql for step in widening):
+    if (steps and _needs_pause(diagnosis)) or any(step.sql for step in widening):
         pause = Step(IN_FABRIC, f"Switch off the schedule of {job}, and wait for a running copy to end.")
         steps = [pause, *steps, Step(IN_FABRIC, f"Switch the schedule of {job} on again.")]
     last = precision_steps(diagnosis) if diagnosis.of_kind(Kind.WATERMARK_PRECISION) else ()
-    return [*first, *steps, *adding_steps(diagnosis), *last]
+    return [*first, *steps, *_out_of_reach(diagnosis), *adding_steps(diagnosis), *last]
+
+
+def _if_meant(diagnosis: Diagnosis) -> Iterator[Step]:
+    """Rows that someone removed on purpose must not come back by default."""
+    for finding in diagnosis.of_kind(Kind.ROWS_MISSING):
+        if finding.reason == Cause.OLDEST_PURGED:
+            yield Step(
+                IN_THE_CONFIG,
+                f"The destination lacks just the oldest rows. {finding.advice.partition(' If not, ')[0]} "
+                "Then skip to the last step. The steps between are the alternative: they copy the rows "
+                "back, and a purge would only remove them again.",
+            )
+    if Cause.VANISHED in _causes(diagnosis) and not _reloads(diagnosis):
+        yield Step(
+            diagnosis.destination.title,
+            "Find out what else writes to the table, and stop it from doing so again. If the rows were "
+            f"removed on purpose, run `copywatch accept {diagnosis.incident}` in place of this plan.",
+        )
+
+
+def _out_of_reach(diagnosis: Diagnosis) -> Iterator[Step]:
+    if diagnosis.has_restarted:
+        return
+    is_gone = Counter(each.cause == Cause.GONE_AT_SOURCE for each in diagnosis.resting_on(Basis.OUT_OF_REACH))
+    accept = f"`copywatch accept {diagnosis.incident}`"
+    if changed := is_gone[False]:
+        yield Step(
+            IN_FABRIC,
+            f"Run {diagnosis.inputs.spec.job}. This plan leaves out {counted(changed, 'lost row')} that the "
+            f"source has changed since, and that the next run should fetch. To do without, run {accept}.",
+        )
+    untraced = sum(loss.untraced for loss in diagnosis.seen.followed.losses) if diagnosis.seen else 0
+    if gone := is_gone[True] + untraced:
+        yield Step(
+            IN_A_TERMINAL,
+            f"No plan can copy the {counted(gone, 'lost row')} that the source no longer shows. Restore from "
+            f"a backup; or, once all else is mended, take the loss as known with {accept}.",
+        )
 
 
 def prevention(diagnosis: Diagnosis) -> Iterator[str]:
@@ -64,7 +115,10 @@ def _job_changes(diagnosis: Diagnosis) -> Iterator[Step]:
     for cause in _causes(diagnosis):
         if cause in _STILL_AT_WORK:
             yield Step(IN_FABRIC, _advice(diagnosis, cause))
-    if _may_be_stopped(diagnosis):
+    # With accepted rows a back-fill is safer, since a full load would bring them back.
+    if _was_left_out(diagnosis) and spec.write in (Write.MERGE, Write.SCD2) and not diagnosis.accepted_keys():
+        yield from run_steps(diagnosis, "If this full load copies the rows, skip to the last step.")
+    elif _may_be_stopped(diagnosis):
         yield Step(
             IN_FABRIC,
             f"Run {spec.job} once. No run is known to have passed these rows, so it may only have stopped. "
@@ -72,22 +126,26 @@ def _job_changes(diagnosis: Diagnosis) -> Iterator[Step]:
         )
 
 
+def _was_left_out(diagnosis: Diagnosis) -> bool:
+    return any(finding.reason == Cause.LEFT_OUT for finding in diagnosis.of_kind(*_TO_FETCH))
+
+
 def _may_be_stopped(diagnosis: Diagnosis) -> bool:
     """Filling in rows above the job's own watermark would have it copy them a second time."""
-    if _reloads(diagnosis):
+    if _reloads(diagnosis) or diagnosis.has_restarted or _was_left_out(diagnosis):
         return False
     if diagnosis.seen is None:
         unproved = diagnosis.inputs.runs is None or not diagnosis.inputs.spec.watermark
         return any(unproved or gap.severity is Severity.WARNING for gap in diagnosis.of_kind(Kind.COUNT_GAP))
-    if diagnosis.inputs.runs is not None:
-        return False
-    proof, stamps = (
-        diagnosis.seen.proof,
-        (diagnosis.seen.proved[kind] for kind in (Kind.ROWS_MISSING, Kind.ROWS_STALE)),
-    )
-    return any(
-        group.rows and (proof.mark is None or (group.highest or proof.mark) > proof.mark) for group in stamps
-    )
+    proof, has_history = diagnosis.seen.proof, diagnosis.inputs.runs is not None
+    passed = max((mark for mark in (proof.mark, proof.ledger.settled) if mark is not None), default=None)
+    for kind in (Kind.ROWS_MISSING, Kind.ROWS_STALE):
+        for each in diagnosis.seen.proved[kind].kept:
+            is_above = passed is None or (each.watermark is not None and each.watermark > passed)
+            is_unpassed = each.proof == Basis.OVERDUE or not (has_history or each.proof == Basis.VANISHED)
+            if is_above and is_unpassed and each.cause != Cause.GONE_AT_SOURCE:
+                return True
+    return False
 
 
 def _row_steps(diagnosis: Diagnosis) -> Iterator[Step]:
@@ -96,10 +154,10 @@ def _row_steps(diagnosis: Diagnosis) -> Iterator[Step]:
     resets = bool(future) and has_jumped(diagnosis)
     if _reloads(diagnosis):
         if diagnosis.of_kind(*_TO_FETCH, Kind.COUNT_GAP, Kind.ROWS_DUPLICATED, Kind.ROWS_EXTRA):
-            yield Step(
-                IN_FABRIC,
-                f"Run {diagnosis.inputs.spec.job}. It replaces the whole table, so nothing else would last.",
-            )
+            yield from run_steps(diagnosis, "It replaces the whole table, so nothing else would last.")
+        return
+    if diagnosis.has_restarted:
+        yield from reset_steps(diagnosis)
         return
     if comparison and diagnosis.of_kind(Kind.ROWS_DUPLICATED):
         yield from duplicate_steps(diagnosis, comparison)
@@ -113,6 +171,8 @@ def _row_steps(diagnosis: Diagnosis) -> Iterator[Step]:
         yield future_step(diagnosis)
     if resets:
         yield from reset_steps(diagnosis)
+    if _was_left_out(diagnosis) and diagnosis.inputs.spec.write is Write.APPEND:
+        yield from run_steps(diagnosis, "A short snapshot cannot be filled in, and a whole one closes this.")
 
 
 def _fetching_steps(diagnosis: Diagnosis) -> Iterator[Step]:

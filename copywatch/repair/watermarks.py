@@ -1,20 +1,19 @@
-"""Corrects watermarks that are NULL, in the future or too coarse, and resets a job where that needs it."""
+"""Corrects watermarks that are NULL, in the future or too coarse."""
 
-import json
-import shlex
 from collections.abc import Iterator
 
 from checks.columns import SECOND, Family, from_ticks
 from checks.findings import Key, Kind
-from checks.jobs import Write
 from checks.pairing import named_column, watermark_field, watermark_pair
+from checks.rows.proof import Basis
 from checks.tables import KEY, Between, Buckets, Field, Form, IsNull, Measure, View
 from checks.watermarks import future_line
+from copywatch.repair.bounds import excluding
 from copywatch.repair.columns import widen_destination
+from copywatch.repair.conditions import spelt
 from copywatch.repair.diagnosis import Diagnosis
 from copywatch.repair.plan import IN_FABRIC, Step, step_at
-
-_API = "https://api.fabric.microsoft.com"
+from copywatch.repair.reloads import reset_steps
 
 
 def has_jumped(diagnosis: Diagnosis) -> bool:
@@ -32,11 +31,15 @@ def has_jumped(diagnosis: Diagnosis) -> bool:
 
 def keys_at_risk(diagnosis: Diagnosis, key: tuple[Field, ...]) -> Iterator[Key]:
     """Of the source rows whose watermark is NULL or in the future."""
+    accepted, inputs = diagnosis.accepted_keys(), diagnosis.inputs
     for finding in diagnosis.of_kind(Kind.WATERMARK_NULL, Kind.WATERMARK_FUTURE):
-        field, inputs = _watermark(diagnosis), diagnosis.inputs
+        if not finding.count:
+            continue
+        field = _watermark(diagnosis)
         ahead = Between(field, above=future_line(field, inputs.spec.source_timezone, inputs.now))
         test = IsNull(field.column) if finding.kind is Kind.WATERMARK_NULL else ahead
-        yield from (row[KEY:] for row in inputs.sides.source().rows(View(key, where=(test,)), Buckets()))
+        rows = inputs.sides.source().rows(View(key, where=(test, *diagnosis.scope.source)), Buckets())
+        yield from (row[KEY:] for row in rows if row[KEY:] not in accepted)
 
 
 def future_step(diagnosis: Diagnosis) -> Step:
@@ -69,49 +72,8 @@ def precision_steps(diagnosis: Diagnosis) -> Iterator[Step]:
     )
     mapping = Step(IN_FABRIC, f"Give {coarse.column} the source's precision in the job's mapping.")
     yield from list(widen_destination(diagnosis, [str(coarse.column)])) or [mapping]
-    yield from reset_steps(diagnosis)
+    yield from reset_steps(diagnosis, backup="before_reload")
     yield Step(IN_FABRIC, f"Switch the schedule of {diagnosis.inputs.spec.job} on again.")
-
-
-def reset_steps(diagnosis: Diagnosis) -> Iterator[Step]:
-    place, spec = diagnosis.destination, diagnosis.inputs.spec
-    flagged = diagnosis.seen is not None and diagnosis.seen.comparison.current is not None
-    if spec.write is Write.APPEND or (spec.write is Write.SCD2 and not flagged):
-        before = diagnosis.scratch("before")
-        names = [column.name for column in place.columns]
-        instead = (
-            " To keep them in place instead, delete only the rows dated in the future, reset, and have "
-            "`copywatch repair` remove the duplicates afterwards."
-        )
-        yield step_at(
-            place,
-            "Warning: under Append, a reset copies every row again and duplicates them. So truncate the "
-            f"table first. Older versions and deleted rows do not come back, so {before.ref} keeps a copy."
-            + instead
-            * bool(diagnosis.of_kind(Kind.WATERMARK_FUTURE)),
-            before.created(["*"], f"FROM {place.relation}", names),
-            f"{place.sql.empty_table} {place.relation};",
-        )
-    yield Step(
-        IN_FABRIC,
-        f"Reset {spec.name} in the job {spec.job}: in the portal, or as a Contributor with this call. "
-        "Fill in the ids in capitals: those of the workspace and the job are in the job's URL, and "
-        "ACTIVITY_ID is the table's `id` under `activities` in copyjob-content.json.",
-        command=_reset_call(diagnosis),
-    )
-    yield Step(IN_FABRIC, f"Run {spec.job}. It copies the whole table again, any lost rows included.")
-
-
-def _reset_call(diagnosis: Diagnosis) -> str:
-    workspaces = {source.workspace_id for source in diagnosis.config.runs if source.type == "fabric"}
-    workspace = workspaces.pop() if len(workspaces) == 1 else "WORKSPACE_ID"
-    item = diagnosis.inputs.job.item_id or "COPY_JOB_ID"
-    url = f"{_API}/v1/workspaces/{workspace}/copyJobs/{item}/resetCopyJob"
-    # Never all entities: another of the job's tables may append.
-    body = {"resetAllCopyJobEntities": False, "copyJobEntitiesToReset": [{"copyJobEntityId": "ACTIVITY_ID"}]}
-    return shlex.join(
-        ["az", "rest", "--method", "post", "--resource", _API, "--url", url, "--body", json.dumps(body)]
-    )
 
 
 def _watermark(diagnosis: Diagnosis) -> Field:
@@ -122,17 +84,37 @@ def _watermark(diagnosis: Diagnosis) -> Field:
 
 def _restamp(diagnosis: Diagnosis, field: Field, test: str, text: str) -> Step:
     place = diagnosis.source
+    tests = [test, *spelt(place.sql, diagnosis.scope.source)]
+    if spared := _sparing_accepted(diagnosis, field):
+        tests += spared
+        text += ", but not in accepted rows, which the job would then copy"
+    elif accepted := diagnosis.accepted_shortfall:
+        text += f", but first leave out any of the {accepted:,} accepted rows, which the job would then copy"
+        return step_at(place, f"{text}. These are the rows to pick from.", place.select("*", tests))
     if place.ref.query:
         return step_at(
             place,
             f"{text}, in the table behind the job's query. These are the rows.",
-            place.select("*", [test]),
+            place.select("*", tests),
         )
     value = _newest(diagnosis, field)
     update = (
-        f"UPDATE {place.relation}\nSET {place.sql.name(field.column.name)} = {value}{place.filtered([test])};"
+        f"UPDATE {place.relation}\nSET {place.sql.name(field.column.name)} = {value}{place.filtered(tests)};"
     )
     return step_at(place, f"{text}. This changes the source, so ask its owner.", update)
+
+
+def _sparing_accepted(diagnosis: Diagnosis, field: Field) -> list[str]:
+    if diagnosis.seen is None:
+        return []
+    line = future_line(field, diagnosis.inputs.spec.source_timezone, diagnosis.inputs.now)
+    keys = []
+    for each in diagnosis.resting_on(Basis.ACCEPTED):
+        stamp = each.copied if each.kind is Kind.ROWS_DUPLICATED else each.watermark
+        is_at_risk = stamp is None or (line is not None and stamp > line - SECOND)
+        if each.kind is not Kind.ROWS_EXTRA and (is_at_risk or diagnosis.seen.comparison.watermark is None):
+            keys.append(each.key)
+    return excluding(diagnosis.source.sql, diagnosis.seen.comparison.source.view.key, keys)
 
 
 def _newest(diagnosis: Diagnosis, field: Field) -> str:

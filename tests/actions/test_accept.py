@@ -149,7 +149,7 @@ def test_the_timeline_ends_with_the_acceptance(orders):
     (incident,) = orders.check(hours=1).incidents
     accepted(orders, incident["id"], hours=2)
     story = orders.command("explain", incident["id"], hours=3).stdout
-    assert ("Accepted as it stands" in story, "Expired" in story) == (True, False)
+    assert ("Accepted by " in story, "Expired" in story) == (True, False)
 
 
 def test_too_many_differences_are_refused_and_nothing_changes(orders, monkeypatch):

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.engines import ENGINES
-from tests.support.repairs import execute, held, load, mend, statements
+from tests.support.repairs import carry_out, execute, held, load, mend, planned, statements
 from tests.support.watched import COLUMNS, NOW, at, numbered, without
 
 pytestmark = pytest.mark.slow
@@ -65,8 +65,8 @@ def test_a_column_added_under_a_mapping_is_added_and_filled(watch, destination):
         if "`columns` in the config" in step["text"]:
             copy.table["columns"]["tier"] = "tier"
 
-    mend(copy, hours=1, meanwhile=fabric)
-    mend(copy, "--values", hours=2)
+    carry_out(planned(copy, hours=1), copy.source, copy.destination, fabric)
+    mend(copy, hours=2)
     assert held(copy, "tier") == [("gold",)] * 3
 
 

@@ -202,7 +202,8 @@ def test_altered_values_are_copied_again(watch, destination, write):
 def test_cut_decimals_get_a_wider_type_first(watch):
     copy = watch("postgres", "postgres")
     rows = [(1, at(1), Decimal("0." + "1" * 25)), (2, at(2), Decimal(2))]
-    copy.fill(rows, rows, COLUMNS | {"rate": "numeric"}, COLUMNS | {"rate": "decimal(38,18)"})
+    cut = [(1, at(1), Decimal("0.11")), rows[1]]
+    copy.fill(rows, cut, COLUMNS | {"rate": "numeric"}, COLUMNS | {"rate": "decimal(38,18)"})
     mend(copy, "--values")
     assert held(copy, "rate")[0] == (rows[0][2],)
 

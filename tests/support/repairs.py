@@ -93,7 +93,7 @@ def mend(watched, *arguments, hours=0, meanwhile=lambda step: None):
     carry_out(plan, watched.source, watched.destination, meanwhile)
     command = plan["steps"][-1]["command"]
     assert command.startswith("copywatch check")
-    after = watched.check(*["--values"] * ("--values" in command), hours=hours + 0.5)
+    after = watched.check(hours=hours + 0.5)
     assert (after.status, after.incidents) == ("ok", []), after
     return plan
 

@@ -174,11 +174,12 @@ class Script(ABC):
                 return repr(number) if isfinite(number) else self.string(repr(number))
         return self.truth(kind, bool(value)) if kind.family is Family.BOOLEAN else str(value)
 
-    def at_least(self, field: Field, value: int) -> str:
+    def at_least(self, field: Field, value: int, alias: str = "") -> str:
+        term = self.term(field, alias)
         if field.form is Form.INSTANT and value <= FIRST_TICK:
-            return f"{self.term(field)} IS NOT NULL"
+            return f"{term} IS NOT NULL"
         value = _from_wall_clock(field, value, fold=0) - _rounding(field)
-        return f"{self.term(field)} >= {self.literal(field, value)}"
+        return f"{term} >= {self.literal(field, value)}"
 
     def at_most(self, field: Field, value: int, alias: str = "") -> str:
         term = self.term(field, alias)
