@@ -11,12 +11,12 @@ from uuid import uuid4
 import pytest
 
 from copywatch.azure.calls import forget_tokens
-from tests.support.engines import ENGINES, Delta, DuckDb, Postgres
+from tests.support.engines import ENGINES, MYSQLS, Delta, DuckDb, MySql, Postgres
 from tests.support.needs import ROOT
-from tests.support.servers import Azurite, PostgresServer
+from tests.support.servers import Azurite, MariaDbServer, MySqlServer, PostgresServer
 from tests.support.webhook import Webhook
 
-SERVER_FIXTURES = {"postgres_server", "azurite", "chromium"}
+SERVER_FIXTURES = {"postgres_server", *MYSQLS, "azurite", "chromium"}
 IN_PROCESS = {"duckdb", "delta"}
 
 
@@ -31,7 +31,7 @@ def _may_start_a_server(item):
     """`engines` can start any, unless the test's parameters name only those that run in this process."""
     given = item.callspec.params.values() if hasattr(item, "callspec") else ()
     values = (part for value in given for part in (value if isinstance(value, tuple) else [value]))
-    named = {value for value in values if isinstance(value, str)} & {*ENGINES, "azure_tables"}
+    named = {value for value in values if isinstance(value, str)} & {*ENGINES, *MYSQLS, "azure_tables"}
     if "engines" in item.fixturenames and not named:
         return True
     return bool(named - IN_PROCESS or SERVER_FIXTURES & set(item.fixturenames))
@@ -64,6 +64,18 @@ def postgres_server():
 def postgres(postgres_server):
     """Call it for the DSN of a fresh database."""
     return postgres_server.create_database
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    with MySqlServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with MariaDbServer() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
@@ -120,12 +132,14 @@ def cli(monkeypatch):
 
 @pytest.fixture
 def engines(request, tmp_path_factory):
-    """Call it with a name from ENGINES for a fresh, empty database of that engine."""
+    """Call it with a name from ENGINES or MYSQLS for a fresh, empty database of that engine."""
     with ExitStack() as stack:
 
         def fresh(name):
             if name == "postgres":
                 made = Postgres(request.getfixturevalue("postgres")())
+            elif name in MYSQLS:
+                made = MySql(name, request.getfixturevalue(name))
             elif name == "sqlserver":
                 from tests.support.sqlserver import SqlServer
 

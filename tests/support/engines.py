@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import ClassVar
 
 ENGINES = ("postgres", "duckdb", "delta", "sqlserver")
+MYSQLS = ("mysql", "mariadb")
 
 
 def quoted(name):
@@ -74,6 +75,63 @@ class Postgres:
 
     def close(self):
         self._db.close()
+
+
+class MySql:
+    """A schema is another database. `execute` takes names in double quotes, and backslashes as they are."""
+
+    types: ClassVar = {
+        "text": "longtext",
+        "binary": "longblob",
+        "real": "float",
+        "uuid": "char(36)",
+        "timestamp": "datetime(6)",
+        "timestamp(3)": "datetime(3)",
+        "timestamp(6)": "datetime(6)",
+        "timestamptz": "timestamp(6) NULL",
+    }
+
+    def __init__(self, name, server):
+        self.name, self.server, self.database = name, server, server.create_database()
+        self.connection = {"type": "mysql", "url": server.url(self.database)}
+        self._databases = {self.database}
+        self._db = server.connect(self.database)
+        self.execute(
+            "SET sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES', time_zone = '+00:00'"
+        )
+
+    def write(self, table, columns, rows, key=()):
+        *schema, _ = parts = name_parts(table)
+        relation = ".".join(map(quoted, parts))
+        for name in schema:
+            self.execute(f"CREATE DATABASE IF NOT EXISTS {quoted(name)} CHARACTER SET utf8mb4")
+            self._databases.add(name)
+        types = {name: self.types.get(kind, kind) for name, kind in columns.items()}
+        # Under the default collation a key would refuse 'A' beside 'a'.
+        exact = "utf8mb4_0900_bin" if self.name == "mysql" else "utf8mb4_nopad_bin"
+        types |= {name: f"varchar(200) COLLATE {exact}" for name in key if columns[name] == "text"}
+        self.execute(f"DROP TABLE IF EXISTS {relation}")
+        self.execute(create_table(relation, types, key))
+        self.insert(relation, rows)
+
+    def insert(self, relation, rows):
+        if values := ", ".join(f"({', '.join(map(self._literal, row))})" for row in rows):
+            self.execute(f"INSERT INTO {relation} VALUES {values}")
+
+    def execute(self, sql):
+        with self._db.cursor() as cursor:
+            cursor.execute(sql)
+            return list(cursor.fetchall())
+
+    def close(self):
+        for name in self._databases:
+            self.execute(f"DROP DATABASE {quoted(name)}")
+        self._db.close()
+
+    def _literal(self, value):
+        if isinstance(value, datetime) and value.tzinfo:
+            value = value.astimezone(UTC)
+        return f"X'{value.hex()}'" if isinstance(value, bytes) else self._db.escape(value)
 
 
 class DuckDb:

@@ -10,7 +10,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.support.needs import NODE_MODULES, need
+from tests.support.needs import NODE_MODULES, TOOLS, need
 
 # Azurite's published development key.
 _AZURITE_KEY = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
@@ -74,6 +74,89 @@ class PostgresServer:
         command = [self._binaries / program, "-D", self._folder / "data", *arguments]
         done = subprocess.run(command, cwd=self._folder, user=self._user, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+class MySqlServer:
+    """Use as `with MySqlServer() as server`. Its root has no password."""
+
+    _options = ("--mysqlx=OFF", "--skip-log-bin")
+
+    def __init__(self, *options):
+        self._program = self._find()
+        self._numbers = itertools.count(1)
+        self._folder = Path(tempfile.mkdtemp(prefix="copywatch-mysql-"))
+        [self.port] = free_ports(1)
+        self._common = ["--no-defaults", f"--datadir={self._folder / 'data'}", "--innodb-doublewrite=0"]
+        self._common += ["--user=root"] * (os.geteuid() == 0)
+        self._options += options
+
+    def __enter__(self):
+        done = subprocess.run(self._initialiser(), capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        address = ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self._folder / 'socket'}"]
+        quick = ["--innodb-flush-log-at-trx-commit=0", "--performance-schema=OFF"]
+        log = self._folder / "log"
+        command = [self._program, *self._common, *address, *quick, f"--log-error={log}", *self._options]
+        self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        deadline = time.monotonic() + 120
+        while not _listening(self.port):
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                said = log.read_text()
+                self.__exit__()
+                raise RuntimeError(f"{self._program} did not start.\n{said}")
+            time.sleep(0.05)
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder)
+
+    def url(self, database="mysql", login="root"):
+        return f"mysql://{login}@127.0.0.1:{self.port}/{database}"
+
+    def connect(self, database=None):
+        import pymysql
+
+        return pymysql.connect(
+            host="127.0.0.1",
+            port=self.port,
+            user="root",
+            database=database,
+            autocommit=True,
+            ssl_disabled=True,
+        )
+
+    def create_database(self):
+        name = f"test_{next(self._numbers)}"
+        with self.connect() as connection:
+            connection.query(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+        return name
+
+    def _find(self):
+        program = TOOLS / "mysql" / "bin" / "mysqld"
+        need(program.exists(), "MySQL")
+        return program
+
+    def _initialiser(self):
+        return [self._program, *self._common, "--initialize-insecure"]
+
+
+class MariaDbServer(MySqlServer):
+    _options = ()
+
+    def _find(self):
+        program = shutil.which("mariadbd") or shutil.which("/usr/sbin/mariadbd")
+        need(program, "MariaDB")
+        return program
+
+    def _initialiser(self):
+        return [
+            "mariadb-install-db",
+            *self._common,
+            "--auth-root-authentication-method=normal",
+            "--skip-test-db",
+        ]
 
 
 class Azurite:
