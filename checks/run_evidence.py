@@ -30,7 +30,7 @@ class RunEvidence:
         runs = self.runs
         if runs is None or not runs.answered:
             return True
-        gap = runs.usual_gap
+        gap = runs.usual_gap or runs.longest_gap
         return gap is not None and self.now - runs.latest.started_at >= gap - min(_EARLY, gap / 10)
 
     def successes_after(self, at: datetime) -> list[Run]:

@@ -151,15 +151,18 @@ def _sightings(seen: Inspection, began: datetime) -> tuple[Sighting, ...]:
     if new or (is_flood and (highest is None or top is None or highest > top)):
         prints = frozenset(each.identity for each in new[:room])
         overflowed = is_flood or len(new) > room
+        # What passed for a reload, and then stood still, has put off no deadline.
+        reload = proof.ledger.reload
+        stood_since = reload.unchanged_since if reload and reload.rows == seen.destination.rows else None
         kept.append(
             Sighting(
-                began,
+                stood_since or began,
                 proof.mark,
                 highest,
                 prints,
                 overflowed,
                 seen.destination.rows,
-                seen.ended_at,
+                seen.ended_at or (stood_since and began),
                 proof.ledger.looked_at,
             )
         )

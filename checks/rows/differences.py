@@ -77,8 +77,7 @@ def differences(
         return [*found, Difference(Kind.ROWS_EXTRA, key, copied=copy[WATERMARK])]
     row, first = source[0], KEY + len(key)
     if comparison.watermark and not equal(comparison.watermark, row[WATERMARK], copy[WATERMARK]):
-        # A date's last day is held back, so a row that changes daily waits anew each day.
-        version = copy[WATERMARK], row[WATERMARK] if comparison.by_day else None
+        version = (copy[WATERMARK],)
         return [*found, Difference(Kind.ROWS_STALE, key, row[WATERMARK], copy[WATERMARK], version=version)]
     paired = zip(comparison.values, row[first:], copy[first:], strict=True)
     if altered := tuple(pair.name for pair, left, right in paired if not equal(pair, left, right)):

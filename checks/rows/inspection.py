@@ -114,7 +114,7 @@ def inspect(
     if finer := finer_buckets(survey, search.imbalance):
         search, waiting = _searched(comparison, take_survey(comparison, finer), proof.cut, future)
 
-    followed = follow_up(comparison, ledger, options.accepted, proof.mark)
+    followed = follow_up(comparison, ledger, options.accepted, proof)
     counter = DifferenceCounter(proof, comparison, followed, options.accepted, options.listener)
     if keyless.rows:
         counter.add_unfetched(Kind.ROWS_EXTRA, Basis.NONE, keyless.rows, None)

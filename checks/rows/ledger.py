@@ -33,6 +33,10 @@ class LostRow(NamedTuple):
     identity: str | None = None  # Of altered values.
     cause: str | None = None
     gone: bool = False  # The source no longer shows it.
+    alias: str | None = None  # What its acceptance is called since an edit of the config.
+    moved: tuple[int, datetime] | None = (
+        None  # The watermark that it has since taken, and when that was seen.
+    )
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,14 @@ class Shortfall:
     since: datetime
 
 
+class Change(NamedTuple):
+    """A source row that no snapshot holds as it is now."""
+
+    since: datetime
+    previous: datetime | None  # The look before the one that saw it.
+    copies: int  # Its key's distinct ones, at that time. One more makes it another difference.
+
+
 @dataclass(frozen=True)
 class Snapshots:
     """An appended table before its next load, and what the last load left out."""
@@ -96,6 +108,8 @@ class Snapshots:
     complete: bool = True  # No load was half written then.
     reload: Reload | None = None
     short: Shortfall | None = None
+    changes: dict[int, Change] = field(default_factory=dict)  # By the key's number.
+    hashes: dict[int, int] = field(default_factory=dict)  # The source's at the last look, whatever loads did.
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from checks.rows.comparison import Comparison, by_key
 from checks.rows.differences import LETTERS, Difference, differences, newest
 from checks.rows.ledger import Ledger, Loss, LostRow
 from checks.rows.letter_case import matched_in_any_case
-from checks.rows.proof import Basis
+from checks.rows.proof import Basis, Proof
 from checks.rows.values import with_values
 from checks.tables import KEY, WATERMARK, Buckets, Field, Form, Row, Value, View
 
@@ -43,7 +43,7 @@ class FollowUp:
     declared: bool = False  # Some were let go because of the config.
 
 
-def follow_up(comparison: Comparison, ledger: Ledger, accepted: frozenset[str], mark: int | None) -> FollowUp:
+def follow_up(comparison: Comparison, ledger: Ledger, accepted: frozenset[str], proof: Proof) -> FollowUp:
     found = FollowUp()
     if not ledger.losses:
         return found
@@ -64,7 +64,7 @@ def follow_up(comparison: Comparison, ledger: Ledger, accepted: frozenset[str], 
         for row in loss.rows:
             row = row if same_watermark else row._replace(watermark=None, copied=None)
             trace = _Trace(comparison, loss, row, source.get(row.key, []), copies.get(row.key, []))
-            if kept := _judged(trace, found, accepted, mark):
+            if kept := _judged(trace, found, accepted, proof):
                 rows.append(kept)
         if rows or loss.untraced:
             is_visible = not any(row.gone for row in rows)
@@ -137,11 +137,11 @@ class _Trace:
         if watermark and row.watermark is not None:
             return stamp not in (None, row.copied) and stamp > row.watermark - watermark.tolerance
         if row.identity and present and not watermark:
-            return present.identity != row.identity and present.acceptance != row.acceptance
+            return present.identity != row.identity and present.acceptance not in (row.acceptance, row.alias)
         return self.loss.kind is Kind.ROWS_MISSING
 
 
-def _judged(trace: _Trace, found: FollowUp, accepted: frozenset[str], mark: int | None) -> LostRow | None:
+def _judged(trace: _Trace, found: FollowUp, accepted: frozenset[str], proof: Proof) -> LostRow | None:
     row, loss, spec = trace.row, trace.loss, trace.comparison.spec
     difference, edited = trace.difference(), loss.terms != spec.terms
     if difference is None:
@@ -150,22 +150,33 @@ def _judged(trace: _Trace, found: FollowUp, accepted: frozenset[str], mark: int 
         )
         return None
     gone = difference.cause == Cause.GONE_AT_SOURCE
+    if difference.acceptance in accepted:  # As it is now, which may not be as it was lost.
+        row = row._replace(acceptance=difference.acceptance)
     if row.acceptance in accepted:
         is_the_same = (
-            gone or loss.kind is Kind.ROWS_MISSING or difference.acceptance == row.acceptance or edited
+            gone
+            or loss.kind is Kind.ROWS_MISSING
+            or difference.acceptance in (row.acceptance, row.alias)
+            or (edited and difference.kind is loss.kind)
         )
         if not is_the_same or (gone and not row.gone and not edited):
             return None
         found.slots.add(slot(loss.kind, row.key))
         found.accepted.append(difference)
         found.accepted_prints.add(row.acceptance)
-        return row._replace(gone=gone)
+        return row._replace(gone=gone, alias=difference.acceptance if edited else row.alias)
     if gone and row.cause == Cause.OLDEST_PURGED and (edited or spec.window):
         found.declared = True
         return None
     if gone and not edited and (spec.mirrors_deletes or spec.write is Write.OVERWRITE):
         return None
-    stamp = difference.watermark
+    stamp, mark = difference.watermark, proof.mark
+    if stamp is not None and row.watermark not in (None, stamp):
+        moved = row.moved if row.moved and row.moved[0] == stamp else (stamp, proof.evidence.now)
+        is_lost_again = moved[1] + spec.grace <= proof.evidence.now or (
+            proof.evidence.had_chance(moved[1]) and not trace.comparison.by_day
+        )
+        row = row._replace(watermark=stamp, moved=None) if is_lost_again else row._replace(moved=moved)
     has_moved_on = row.watermark not in (None, stamp) and stamp is not None and (mark is None or stamp > mark)
     row = row._replace(gone=gone, acceptance=row.acceptance if gone else difference.acceptance)
     found.slots.add(slot(loss.kind, row.key))

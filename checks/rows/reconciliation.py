@@ -11,6 +11,7 @@ from checks.rows.bookkeeping import after_full_look, after_recent_look, next_dea
 from checks.rows.cause_words import Cause
 from checks.rows.comparison import Comparison, Side
 from checks.rows.differences import LETTERS
+from checks.rows.edits import carried_over
 from checks.rows.inspection import CompareOptions, Inspection, inspect
 from checks.rows.ledger import Ledger
 from checks.rows.losses import from_findings, key_basis, watermark_basis
@@ -102,7 +103,12 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
         findings, ledger, excuse = _with_snapshots(seen, findings, ledger)
     failing = [finding for finding in findings if finding.severity is Severity.FAILING]
     waiting = seen.pending.rows + seen.waiting.rows
-    deadline = excuse.until if excuse else next_deadline(ledger, seen)
+    changes = ledger.snapshots.changes.values() if ledger.snapshots else ()
+    due = [at for change in changes if (at := change.since + spec.grace) > now]
+    waiting += len(due)
+    deadline = (
+        excuse.until if excuse else min(filter(None, (next_deadline(ledger, seen), *due)), default=None)
+    )
     # A count's gap is mended once no row is absent but those that are newer than any at the destination.
     is_level = not any(not seen.proof.is_above(each) for each in seen.unproved[Kind.ROWS_MISSING].kept)
     covers = set() if excuse else LETTERS.keys() | ({Kind.COUNT_GAP} if is_level else set())
@@ -186,9 +192,7 @@ def applicable(memory: RowMemory, comparison: Comparison, options: CompareOption
             settled_at=memory.compared_at,
         )
     if memory.basis != basis:
-        ledger = Ledger(
-            losses=ledger.losses, key=ledger.key, watermark=ledger.watermark, settled_at=ledger.settled_at
-        )
+        ledger = carried_over(comparison, ledger, options)
     elif memory.terms not in ("", terms):
         ledger = replace(
             ledger,
@@ -232,6 +236,9 @@ def _with_snapshots(
             findings = [*(other for other in findings if other.kind is not own.kind), own]
     if judged.memory.short or judged.excuse:
         ledger = replace(ledger, whole_until=seen.proof.ledger.whole_until)
+    elif changes := judged.memory.changes.values():
+        claims = (ledger.whole_until, min(changes, key=lambda change: change.since).previous)
+        ledger = replace(ledger, whole_until=min(filter(None, claims)) if all(claims) else None)
     return findings, replace(ledger, snapshots=judged.memory), judged.excuse
 
 

@@ -9,15 +9,15 @@ from checks.findings import KEYS_SHOWN, Finding, Key, Kind, Severity
 from checks.jobs import Write
 from checks.pairing import counterpart
 from checks.rows.cause_words import EXPLANATIONS, Cause
-from checks.rows.comparison import Comparison
+from checks.rows.comparison import Comparison, by_key
 from checks.rows.differences import differences
 from checks.rows.inspection import Inspection
-from checks.rows.ledger import Shortfall, Sketch, Snapshots
+from checks.rows.ledger import Change, Shortfall, Sketch, Snapshots
 from checks.rows.losses import calibrated_values
 from checks.rows.reloads import Excuse, noted, unconfirmed_until
 from checks.rows.sketches import HASH_END, Recollection, in_sample, key_by_key
 from checks.rows.survey import keyed
-from checks.tables import HASH, KEY, Between, Buckets, Condition, Field, Form, Measure
+from checks.tables import BUCKET, HASH, KEY, Between, Buckets, Condition, Field, Form, Measure
 from checks.wording import counted, inflected
 
 
@@ -26,12 +26,64 @@ class Judged:
     memory: Snapshots
     rows: int  # The destination's, with every copy.
     excuse: Excuse | None = None
+    overdue: Shortfall | None = None  # Changed rows that no load took in time.
 
 
 def judge_snapshots(seen: Inspection, sketch: Sketch, before: Snapshots | None) -> Judged:
     evidence, comparison = seen.proof.evidence, _with_values(seen.comparison)
     is_sure = evidence.runs is not None or seen.proof.atomic
     rows, present = _taken(comparison, sketch, is_sure)
+    judged = _judge_loads(seen, comparison, before, present, rows, is_sure=is_sure)
+    if not comparison.values:
+        return judged
+    changes, keys = _changes(comparison, before, present, seen)
+    hashes = {number: row for number, (*_, row) in present.copies.items()}
+    late = [n for n, change in changes.items() if change.since + comparison.spec.grace <= evidence.now]
+    overdue = None
+    if late:
+        shown = sorted((keys[number] for number in late), key=comparison.key_order)[:KEYS_SHOWN]
+        overdue = Shortfall(Kind.ROWS_STALE, len(late), tuple(shown), min(changes[n].since for n in late))
+    return replace(judged, memory=replace(judged.memory, changes=changes, hashes=hashes), overdue=overdue)
+
+
+def _changes(
+    comparison: Comparison, before: Snapshots | None, present: Snapshots, seen: Inspection
+) -> tuple[dict[int, Change], dict[int, Key]]:
+    """The sampled rows of which no copy is as the source has it now, and their keys."""
+    known, hashes = (before.changes, before.hashes) if before else ({}, {})
+    suspects = {
+        number
+        for number, (copies, total, row) in present.copies.items()
+        if number in known or (hashes.get(number) != row and (total - copies * row) % HASH_END)
+    }
+    if not suspects:
+        return {}, {}
+    side, buckets = in_sample(comparison, present.sketch.slices).source, key_by_key(comparison)
+    source = by_key(side.table.rows(side.view, buckets, suspects), len(comparison.key))
+    changes, keys, now = {}, {}, seen.proof.evidence.now
+    for key, copies in comparison.destination.lookup(buckets, source).items():
+        if all(differences(comparison, key, source[key], [copy]) for copy in copies):
+            number = source[key][0][BUCKET]
+            earlier, distinct = known.get(number), len({copy[HASH] for copy in copies})
+            is_same = earlier and earlier.copies >= distinct and earlier.since <= now
+            new = Change(now, seen.proof.ledger.looked_at, distinct)
+            changes[number], keys[number] = (
+                earlier._replace(copies=distinct) if earlier and is_same else new,
+                key,
+            )
+    return changes, keys
+
+
+def _judge_loads(
+    seen: Inspection,
+    comparison: Comparison,
+    before: Snapshots | None,
+    present: Snapshots,
+    rows: int,
+    *,
+    is_sure: bool,
+) -> Judged:
+    evidence, sketch = seen.proof.evidence, present.sketch
     if before is None or before.sketch.slices != sketch.slices:
         return Judged(replace(present, short=before.short if before else None), rows)
     newer = _since_purge(comparison, before, present)
@@ -95,6 +147,21 @@ def snapshot_findings(seen: Inspection, judged: Judged) -> Iterator[Finding]:
             reason=Cause.LEFT_OUT.value,
             since=short.since,
             evidence={"proof": Cause.LEFT_OUT.value, "source_rows": seen.source.rows},
+        )
+    if late := judged.overdue:
+        yield Finding(
+            kind=late.kind,
+            severity=Severity.FAILING,
+            job=spec.job,
+            table=spec.name,
+            count=late.rows,
+            keys=tuple(shown_key(fields, key) for key in late.keys),
+            summary=f"{counted(late.rows, 'row is', 'rows are')} out of date in {spec.name}.",
+            cause="No snapshot has taken the change, and the deadline has passed.",
+            advice="Run the job, and see that it succeeds: a whole snapshot closes this.",
+            reason=Cause.NEVER_COPIED.value,
+            since=late.since,
+            evidence={"proof": "overdue", "source_rows": seen.source.rows},
         )
     if (repeats := judged.rows - seen.destination.rows) > 0:
         yield Finding(
