@@ -7,6 +7,7 @@ from checks.findings import Finding, Kind, Severity
 from checks.jobs import Write
 from checks.rows.cause_words import EXPLANATIONS, Cause
 from checks.rows.proof import Basis
+from checks.runs import RunStatus
 from checks.wording import counted
 from copywatch.repair.backfill import backfill_steps
 from copywatch.repair.bounds import Bounds
@@ -40,6 +41,9 @@ def table_steps(diagnosis: Diagnosis, stored: Sequence[Finding]) -> list[Step]:
         pause = Step(IN_FABRIC, f"Switch off the schedule of {job}, and wait for a running copy to end.")
         steps = [pause, *steps, Step(IN_FABRIC, f"Switch the schedule of {job} on again.")]
     last = precision_steps(diagnosis) if diagnosis.of_kind(Kind.WATERMARK_PRECISION) else ()
+    spec = diagnosis.inputs.spec
+    if spec.write is Write.APPEND and spec.loads_in_full and diagnosis.of_kind(*_TO_FETCH):
+        steps.append(Step(IN_FABRIC, f"Run {job}, so that the latest snapshot is whole."))
     return [*first, *steps, *_out_of_reach(diagnosis), *adding_steps(diagnosis), *last]
 
 
@@ -70,7 +74,8 @@ def _out_of_reach(diagnosis: Diagnosis) -> Iterator[Step]:
         yield Step(
             IN_FABRIC,
             f"Run {diagnosis.inputs.spec.job}. This plan leaves out {counted(changed, 'lost row')} that the "
-            f"source has changed since, and that the next run should fetch. To do without, run {accept}.",
+            f"source has changed since, and that the next run should fetch. If it does not, plan again. "
+            f"To do without, run {accept}.",
         )
     untraced = sum(loss.untraced for loss in diagnosis.seen.followed.losses) if diagnosis.seen else 0
     if gone := is_gone[True] + untraced:
@@ -111,6 +116,19 @@ def _job_changes(diagnosis: Diagnosis) -> Iterator[Step]:
             IN_FABRIC,
             f"Change the update method of {spec.name} in {spec.job} from Overwrite to {method}, and set "
             f"`write: {write}` in the config. Otherwise the next run wipes out this repair.",
+        )
+    runs = diagnosis.inputs.runs
+    may_be_broken_off = runs is None or not runs.answered or runs.latest.status is not RunStatus.SUCCEEDED
+    if (
+        spec.write is Write.APPEND
+        and spec.watermark
+        and may_be_broken_off
+        and diagnosis.of_kind(Kind.ROWS_DUPLICATED)
+    ):
+        yield Step(
+            IN_FABRIC,
+            f"If the last run of {spec.job} broke off, run it until it succeeds, and then plan again. "
+            "It will append that run's rows once more.",
         )
     for cause in _causes(diagnosis):
         if cause in _STILL_AT_WORK:

@@ -24,7 +24,11 @@ def has_jumped(diagnosis: Diagnosis) -> bool:
     if pair is None or line is None:
         return False
     if diagnosis.seen:
-        return (diagnosis.seen.proof.mark or 0) > line
+        # Its copy may have vanished since, and left the job's watermark where it was.
+        gone = (
+            d.watermark for d in diagnosis.seen.proved[Kind.ROWS_MISSING].kept if d.proof == Basis.VANISHED
+        )
+        return any((stamp or 0) > line for stamp in (diagnosis.seen.proof.mark, *gone))
     (highest,) = inputs.sides.destination().measure(Measure("max", pair.destination))
     return bool((highest or 0) > line)
 
