@@ -4,11 +4,13 @@ import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import median
 
 from benchmarks.detection.cancelling import TRICKS, collisions, hashings
 from benchmarks.detection.chart import chart
+from benchmarks.detection.plan import HOUR
 from benchmarks.detection.rivals import RIVALS
-from benchmarks.detection.scoring import A_CANDIDATE, COPYWATCH, NAMED_FIRST, NOT_NAMED, Score, play
+from benchmarks.detection.scoring import COPYWATCH, Score, play
 from tests.support.servers import PostgresServer
 
 
@@ -18,18 +20,23 @@ def outcomes(score: Score, method: str, *histories: bool) -> list[int]:
 
 
 def print_histories(score: Score) -> None:
-    for title, counts in (("Played", score.counts), ("Limits", score.limits)):
-        print(title, *(f"{count:8,}  {name}" for name, count in counts.most_common()), sep="\n")
-    print(f"\n{'The true cause':28}{'with run history':>17}{'without':>14}")
-    for rank in (NAMED_FIRST, A_CANDIDATE, NOT_NAMED):
-        print(f"{rank:28}{score.causes[rank, True]:17,}{score.causes[rank, False]:14,}")
+    print(*(f"{count:8,}  {name}" for name, count in score.counts.most_common()), sep="\n")
+    print(f"\n{'Hours to the page':45}{'median':>14}{'worst':>14}")
+    for place, since in enumerate(("since the loss arose", "since it could be seen"), 1):
+        for known, label in ((True, "with run history"), (False, "without")):
+            if hours := [delay[place] / HOUR for delay in score.delays if delay[0] is known]:
+                print(f"{since:28}{label:17}{median(hours):14.1f}{max(hours):14.1f}")
     print(f"\n{'':45}{'loss found':>14}{'false alarm':>14}")
     for method in (COPYWATCH, *RIVALS):
         for known, label in ((True, "with run history"), (False, "without")):
             found, missed, false, quiet = outcomes(score, method, known)
             losses, alarms = f"{found} of {found + missed}", f"{false} of {false + quiet}"
             print(f"{method:28}{label:17}{losses:>14}{alarms:>14}")
-    print(f"\n{len(score.errors)} errors", *score.errors, sep="\n")
+    print(
+        f"\n{len(score.errors)} errors",
+        *(f"{s}, seed {n}: {text}" for s, n, text in sorted(score.errors)),
+        sep="\n",
+    )
 
 
 def draw(score: Score, path: Path) -> None:
@@ -52,11 +59,14 @@ def print_collisions(trials: int) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.detection", description=__doc__)
-    parser.add_argument("--histories", type=int, default=1_000)
+    parser.add_argument("--histories", type=int, default=2_000)
     parser.add_argument("--trials", type=int, default=10_000, help="for each trick, layout and seed")
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--chart", type=Path, help="an SVG file to write")
+    parser.add_argument("--tell", type=int, metavar="SEED", help="print one history, event by event")
     options = parser.parse_args()
+    if options.tell is not None:
+        return int(bool(play([options.tell], print).errors))
     seeds = [range(first, options.histories, options.workers) for first in range(options.workers)]
     with ProcessPoolExecutor(options.workers) as pool:
         score = sum(pool.map(play, seeds), Score())

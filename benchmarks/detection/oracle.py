@@ -1,176 +1,219 @@
-"""What is really lost, and what the two proofs allow a check to know. Nothing here uses copywatch.
+"""Holds what copywatch says against what the two tables hold. Nothing here uses copywatch, or its proofs.
 
-At once: a row at or below the destination's highest watermark, W, differs; for a date, below W. This does
-not hold while the latest run is running, not yet visible, failed, cancelled or the first load.
-By waiting: the same (key, watermark) still differs after a run that began later has succeeded and is
-visible or, with no run history, after 48 hours.
+The one promise that it knows is the deadline: `grace` after a check could first see a difference, or else
+48 hours or twice the schedule's gap. One that falls while a reload has emptied the table can be kept
+only once that has ended, so it gets the job's `timeout` more.
 """
 
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from benchmarks.detection.job import Attempt, Copies
-from benchmarks.detection.plan import CLOCKS_GO_BACK, DAY, GRACE, HOUR, SECOND
+from benchmarks.detection.job import Copies
+from benchmarks.detection.plan import HOUR, MINUTE
+from benchmarks.detection.source import Row
 from benchmarks.detection.world import World
 
-MISSING, STALE, DUPLICATED, EXTRA = "rows_missing", "rows_stale", "rows_duplicated", "rows_extra"
+FALSE_PAGE, LATE_PAGE, FALSE_CLAIM, BAD_REPAIR = "false page", "late page", "false claim", "bad repair"
+TICK = 5 * MINUTE
+_TIMEOUT = 2 * HOUR
 
 
 class Gap(NamedTuple):
-    """One difference. A row that is absent and a row that is out of date are the same difference."""
+    """One difference. It is the same one for as long as the destination's side of it stays the same."""
 
-    sort: str  # "uncopied", DUPLICATED or EXTRA
+    sort: str  # absent, outdated, duplicated or undeleted
     key: int
-    stamp: int | None = None
+    held: Row | None = None
 
 
 @dataclass(frozen=True)
-class Truth:
-    gaps: dict[Gap, str]  # Each difference that shows, and its kind.
-    lost: set[Gap]  # Those that the job, left alone, would never mend.
-    mending: set[Gap]  # Lost ones that the next run will copy, after a reset or a repair.
-    provable: set[Gap]
-    mark: int | None
-    surplus: dict[int, int]
-    is_empty: bool
-    warns: bool
-    rewriting: bool  # The latest run empties the table, and has not been seen to succeed.
-    unfinished: bool  # A run has written only some of its batches.
+class Said:
+    """One check, as its user hears it."""
+
+    failing: bool  # An open incident says that rows are lost, and a card has told of it.
+    keys: frozenset[int]  # Those that its findings name.
+    paged: bool
+    recovered: bool
+    standing: str
+    whole_as_of: int | None
 
 
+@dataclass
+class _Times:
+    arose: int
+    seen: int | None = None
+    paged: int | None = None
+    put_off: bool = False
+    masked: bool = False
+
+
+@dataclass
 class Oracle:
-    def __init__(self, world: World) -> None:
-        self._world, self._plan = world, world.plan
-        self._first_seen: dict[Gap, int] = {}
-        self._looked = 0
-        self._lost_before: set[Gap] = set()
-        # A loss stays one until its repair shows.
-        world.before_mending = lambda: self._lost_before.update(self._gaps(world.job.settled()))
+    world: World
+    errors: list[tuple[str, str]] = field(default_factory=list)
+    # For each loss that lasted to its deadline, the seconds to its page since it arose and since it was seen.
+    delays: list[tuple[int, int] | None] = field(default_factory=list)
+    checks: int = 0
+    put_off: int = 0
+    masked: int = 0
 
-    def look(self, again: bool = False) -> Truth:
-        """`again` is a second look within one check. What that check first saw, it saw only by its end."""
-        world, now = self._world, self._world.agenda.now
-        copies = world.job.visible()
-        gaps = self._gaps(copies)
-        known = self._first_seen
-        if again:
-            self._first_seen = {
-                gap: now if at == self._looked else at for gap, at in known.items() if gap in gaps
-            }
-        else:
-            self._first_seen, self._looked = {gap: known.get(gap, now) for gap in gaps}, now
-        duplicates = {gap for gap in gaps if gap.sort == DUPLICATED}
-        for_good = self._gaps(world.job.settled()).keys() | duplicates
-        attempts = world.job.attempts
-        last_good = max((a.began for a in attempts if self._has_shown(a)), default=self._plan.start)
-        # A job that has failed for two days has as good as stopped.
-        if now - last_good >= GRACE and not self._plan.has_history:
-            for_good |= gaps.keys()
-        lost = gaps.keys() & (for_good | self._lost_before)
-        self._lost_before = set(lost)
-        stamps = [stamp for rows in copies.values() for stamp, current in rows if current]
-        mark = max((stamp for stamp in stamps if stamp is not None), default=None)
-        in_doubt = [a for a in attempts if not self._has_shown(a)]
-        open_ended = [a for a in in_doubt if a.began > last_good or a.ends + self._plan.lag > now]
-        return Truth(
-            gaps=gaps,
-            lost=lost,
-            mending=lost - for_good,
-            provable={gap for gap in gaps if self._at_once(gap, mark) or self._by_waiting(gap, mark)},
-            mark=mark,
-            surplus={gap.key: self._surplus(copies[gap.key]) for gap in duplicates},
-            is_empty=not stamps,
-            warns=self._warns(mark),
-            rewriting=not self._plan.atomic and any(a.empties for a in open_ended),
-            unfinished=not self._plan.atomic and bool(open_ended),
-        )
+    def __post_init__(self) -> None:
+        plan = self.world.plan
+        self._grace = plan.grace or max(48 * HOUR, 2 * plan.every)
+        self._gaps: dict[Gap, _Times] = {}
+        self._told: set[Gap] = set()
+        self._told_keys: set[int] = set()  # With the mended ones, which a check may not have been sure of.
+        self._named: set[Gap] = set()  # By the latest check.
+        self._accepted: dict[Gap, Row | None] = {}  # With the source's row at that time.
+        self._was_overdue = False
+        self.world.agenda.after_each = self.follow
+        self.follow()
 
-    def causes(self, gap: Gap, truth: Truth) -> set[str]:
-        plan, job = self._plan, self._world.job
-        causes = set(self._world.source.rows[gap.key].causes)
-        if plan.write == "overwrite" and plan.watermark:
-            causes.add("overwritten")
-        if not any(current for rows in job.visible().values() for _, current in rows):
-            causes.add("empty_destination")
-        if (job.target.mark or 0) > self._world.agenda.now + DAY:
-            causes.add("future_watermark")
-        if not plan.watermark or "stopped_job" in self._world.faults:
-            causes.add("never_copied")
-        if truth.unfinished and gap.stamp is not None and gap.stamp > (job.target.mark or 0):
-            causes.add("unfinished_run")
-        # With no copy to hold it against, a row that was set back is a back-fill like any other.
-        if "back_dated" in causes and truth.gaps[gap] == MISSING:
-            causes.add("behind_watermark")
-        return causes
+    @property
+    def is_healthy(self) -> bool:
+        """No fault has struck, and no row has waited for longer than the job is allowed."""
+        return self.world.is_healthy and not self._was_overdue
 
-    def looks_like(self, gap: Gap, mark: int | None) -> set[str]:
-        """The causes that would leave just this watermark. The tables cannot tell them from the real one."""
-        if gap.stamp is None or mark is None:
-            return set()
-        copied = {stamp for rows in self._world.job.visible().values() for stamp, _ in rows}
-        signs = {
-            "never_copied": gap.stamp > mark,
-            "behind_watermark": gap.stamp <= mark,
-            "shared_watermark": gap.stamp == mark,
-            "precision": self._plan.coarse and any(abs(gap.stamp - stamp) < SECOND for stamp in copied),
-            "overlapped": any(a.ends > b.began for a, b in pairwise(self._world.job.attempts)),
-            "clock_change": self._plan.zone and HOUR <= gap.stamp - CLOCKS_GO_BACK < 2 * HOUR,
-        }
-        return {cause for cause, fits in signs.items() if fits}
+    def follow(self) -> None:
+        now = self.world.agenda.now
+        self._was_overdue |= any(now - times.arose >= self._grace for times in self._gaps.values())
+        self._gaps = {gap: self._gaps.get(gap) or _Times(now) for gap in self._differences()}
+        self._accepted = {gap: row for gap, row in self._accepted.items() if gap in self._gaps}
 
-    def _gaps(self, copies: Copies) -> dict[Gap, str]:
-        rows, step, gaps = self._world.source.rows, SECOND if self._plan.coarse else 1, {}
-        for key, version in rows.items():
-            stamps = [stamp for stamp, current in copies.get(key, ()) if current]
-            if not stamps:
-                gaps[Gap("uncopied", key, version.stamp)] = MISSING
-            elif self._plan.watermark and (version.stamp is None or abs(version.stamp - max(stamps)) >= step):
-                gaps[Gap("uncopied", key, version.stamp)] = STALE
-        for key, held in copies.items():
-            if self._surplus(held):
-                gaps[Gap(DUPLICATED, key)] = DUPLICATED
-            if self._plan.mirrors_deletes and key not in rows and any(current for _, current in held):
-                gaps[Gap(EXTRA, key)] = EXTRA
+    def hear(self, said: Said) -> None:
+        self.follow()
+        self.checks += 1
+        self._judge_page(said)
+        self._judge_claims(said)
+        now = self.world.agenda.now
+        for gap, times in self._gaps.items():
+            times.paged = (times.paged or now) if said.failing else None
+            if times.seen is None:
+                times.seen = now
+                self.world.agenda.at(
+                    now + self._grace + 2 * TICK, lambda g=gap, t=times: self._fall_due(g, t)
+                )
+        self._named = {gap for gap in self._gaps if gap.key in said.keys}
+        standing = {gap for gap in self._told if self._stands(gap, even_out_of_scope=True)}
+        self._told = (standing | self._named) if said.failing else set()
+        self._told_keys = (self._told_keys | said.keys) if said.failing else set()
+
+    def accept(self) -> None:
+        """The user has just been shown the lost rows, and accepts them."""
+        self._accepted |= {gap: self.world.source.rows.get(gap.key) for gap in self._named}
+        self._told = set()
+        for times in self._gaps.values():
+            times.paged = None
+
+    def before_repair(self) -> tuple[set[Gap], set[int]]:
+        """The differences that a repair may leave, and the keys that it must not touch."""
+        job, left = self.world.job, self._gaps.keys() - self._named
+        # What a broken-off run appended, the next appends again. That is not the doing of a back-fill.
+        if job.attempts[-1].outcome != "succeeded" and all(gap.sort != "duplicated" for gap in self._named):
+            ahead = (
+                k for k, held in job.copies.items() for row, _ in held if (row.stamp or 0) > (job.mark or 0)
+            )
+            left |= {Gap("duplicated", key) for key in ahead}
+        return left, self._accepted_keys()
+
+    def judge_statements(self, before: Copies, spared: set[int]) -> None:
+        copies = self.world.job.copies
+        outside = {k for k, row in self.world.source.rows.items() if not self.world.is_expected(row)}
+        if touched := {
+            key for key in spared | outside if set(copies.get(key, ())) - set(before.get(key, ()))
+        }:
+            self._error(BAD_REPAIR, f"it wrote {sorted(touched)}, which are accepted or out of scope")
+
+    def judge_repair(self, left: set[Gap], began: int) -> None:
+        """Once the plan is carried out, and the job has run again."""
+        self.follow()
+        rows, today = self.world.source.rows, self.world.source.stamp(began)
+        fresh = {key for key, row in rows.items() if today and row.stamp and row.stamp >= today}
+        wrong = [gap for gap in self._gaps.keys() - left if gap.key not in fresh or gap.sort == "duplicated"]
+        if wrong := [gap for gap in wrong if gap.key not in {each.key for each in left}]:
+            self._error(BAD_REPAIR, f"it leaves {wrong[:3]}")
+
+    def _judge_page(self, said: Said) -> None:
+        if said.paged and self.checks > 1 and self.is_healthy:
+            self._error(FALSE_PAGE, f"the history is healthy, but {sorted(said.keys)} paged")
+        differing = {gap.key for gap in self._gaps} | self._told_keys
+        right = {key for key in said.keys - differing if self._is_expected(key)}
+        # Once a fault has struck, a row that the latest snapshot holds can be missing from an earlier one.
+        if right and not (self.world.plan.takes_snapshots and not self.world.is_healthy):
+            self._error(FALSE_PAGE, f"{sorted(right)} are named, and are right")
+        if again := said.keys & self._accepted_keys():
+            self._error(FALSE_PAGE, f"{sorted(again)} are named, and were accepted")
+
+    def _judge_claims(self, said: Said) -> None:
+        open_gaps = {gap: times for gap, times in self._gaps.items() if gap not in self._accepted}
+        if said.standing == "whole" and self._accepted_keys():
+            self._error(FALSE_CLAIM, "whole, with no word of the accepted rows")
+        if said.standing in ("whole", "accepted") and open_gaps:
+            self._error(FALSE_CLAIM, f"{said.standing}, despite {list(open_gaps)[:3]}")
+        older = [gap for gap, times in open_gaps.items() if times.arose < (said.whole_as_of or 0)]
+        for gap in older:
+            # Lost, and then written again before any check: the tables are just as if the row were new.
+            row, times = self.world.source.rows.get(gap.key), open_gaps[gap]
+            if times.seen is None and row and self.world.plan.watermark == "timestamp":
+                times.masked = (row.stamp or 0) > said.whole_as_of and not self.world.is_healthy
+                self.masked += times.masked
+        if older := [gap for gap in older if not open_gaps[gap].masked]:
+            self._error(FALSE_CLAIM, f"whole as of a time that had {older[:3]}")
+        claims = said.recovered or said.standing in ("whole", "accepted")
+        if claims and (unmended := [gap for gap in self._told if self._stands(gap, said.recovered)]):
+            self._error(FALSE_CLAIM, f"recovered, despite {unmended[:3]}")
+
+    def _stands(self, gap: Gap, even_out_of_scope: bool) -> bool:
+        """A row that leaves the source has not arrived, unless the job would have removed it anyway."""
+        world, plan = self.world, self.world.plan
+        if gap in self._gaps:
+            return gap not in self._accepted
+        if gap.sort != "absent" or world.job.copies.get(gap.key) or self._is_expected(gap.key):
+            return False
+        if plan.mirrors_deletes or plan.write == "overwrite":
+            return False
+        return even_out_of_scope or gap.key not in world.source.rows
+
+    def _fall_due(self, gap: Gap, times: _Times) -> None:
+        if self._gaps.get(gap) is not times or gap in self._accepted:
+            return
+        world, plan = self.world, self.world.plan
+        reloaded_at = world.job.busy_until if plan.write == "overwrite" and not plan.atomic else 0
+        if times.paged is None and not times.put_off and world.agenda.now < reloaded_at + 2 * TICK:
+            times.put_off = True
+            world.agenda.at(reloaded_at + _TIMEOUT + 2 * TICK, lambda: self._fall_due(gap, times))
+            self.put_off += 1
+            return
+        if times.paged is None:
+            self._error(LATE_PAGE, f"{gap} is past its deadline")
+        self.delays.append(times.paged and (times.paged - times.arose, times.paged - times.seen))
+
+    def _differences(self) -> list[Gap]:
+        world, plan, gaps = self.world, self.world.plan, []
+        for key, row in world.source.rows.items():
+            if not world.is_expected(row):
+                continue
+            held = [copy.row for copy in world.job.copies.get(key, ()) if copy.current]
+            versions = len({copy.stamp for copy in held}) if plan.write == "append" else 1
+            if len(held) > versions and not plan.takes_snapshots:
+                gaps.append(Gap("duplicated", key))
+            newest = max(reversed(held), key=lambda copy: copy.stamp or 0, default=None)
+            if newest is None:
+                gaps.append(Gap("absent", key))
+            elif row not in held or newest.stamp != row.stamp:
+                gaps.append(Gap("outdated", key, newest))
+        for key in world.job.copies.keys() - world.source.rows.keys() if plan.mirrors_deletes else ():
+            if any(copy.current and world.is_expected(copy.row) for copy in world.job.copies[key]):
+                gaps.append(Gap("undeleted", key))
         return gaps
 
-    def _surplus(self, held: tuple[tuple[int | None, bool], ...]) -> int:
-        if self._plan.write == "append":
-            return len(held) - len(set(held)) if self._plan.watermark else 0
-        return max(sum(current for _, current in held) - 1, 0)
+    def _is_expected(self, key: int) -> bool:
+        return key in self.world.source.rows and self.world.is_expected(self.world.source.rows[key])
 
-    def _has_shown(self, attempt: Attempt) -> bool:
-        return attempt.outcome == "succeeded" and attempt.ends + self._plan.lag <= self._world.agenda.now
+    def _accepted_keys(self) -> set[int]:
+        """Those that have not changed since, and have nothing else wrong."""
+        same = {gap.key for gap, row in self._accepted.items() if self.world.source.rows.get(gap.key) == row}
+        return same - {gap.key for gap in self._gaps if gap not in self._accepted}
 
-    def _known_runs(self) -> list[Attempt]:
-        return self._world.job.attempts if self._plan.has_history else []
-
-    def _at_once(self, gap: Gap, mark: int | None) -> bool:
-        runs = self._known_runs()
-        if gap.sort == EXTRA or (runs and (runs[-1].first_load or not self._has_shown(runs[-1]))):
-            return False
-        if gap.sort == DUPLICATED or mark is None:
-            return gap.sort == DUPLICATED
-        if gap.stamp is None:
-            return True
-        if self._plan.watermark == "date":
-            return gap.stamp < mark
-        # Within a coarse step of W, the order of two rows cannot be told.
-        return gap.stamp == mark or gap.stamp <= mark - (SECOND if self._plan.coarse else 0)
-
-    def _by_waiting(self, gap: Gap, mark: int | None) -> bool:
-        since, runs = self._first_seen.get(gap, self._world.agenda.now), self._known_runs()
-        if not runs:
-            return self._world.agenda.now - since >= GRACE
-        # W vouches for a day only once the latest run has shown.
-        is_passed = mark is not None and (gap.stamp or 0) < mark and self._has_shown(runs[-1])
-        if self._plan.watermark == "date" and gap.stamp is not None and not is_passed:
-            since = max(since, gap.stamp + DAY)  # The job holds a day back until it is over.
-        return any(run.began > since and self._has_shown(run) for run in runs)
-
-    def _warns(self, mark: int | None) -> bool:
-        if not self._plan.watermark:
-            return False
-        stamps = [version.stamp for version in self._world.source.rows.values()]
-        future = self._world.agenda.now + DAY
-        return bool(self._plan.coarse) or None in stamps or max(*stamps, mark or 0) > future
+    def _error(self, sort: str, text: str) -> None:
+        self.errors.append((sort, text))

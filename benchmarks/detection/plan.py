@@ -1,77 +1,67 @@
-"""What kind of table and job one history has. Times are microseconds since 1970."""
+"""What kind of table and job one history has. Times are seconds since 1970."""
 
 import heapq
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import count
 from random import Random
 
-SECOND = 1_000_000
-MINUTE = 60 * SECOND
+MINUTE = 60
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
-LENGTH = 5 * DAY
-GRACE = 48 * HOUR
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# Berlin's clocks change 49 hours after each of these.
-AUTUMN, SPRING = (
-    int(datetime(*day, tzinfo=UTC).timestamp()) * SECOND for day in ((2025, 10, 24), (2026, 3, 27))
-)
-CLOCKS_GO_BACK = AUTUMN + 49 * HOUR
+START = int(datetime(2026, 3, 2, tzinfo=UTC).timestamp())
+END = START + 6 * DAY
 
 
 def as_time(at: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=at)
+    return datetime.fromtimestamp(at, UTC)
 
 
 @dataclass(frozen=True)
 class Plan:
-    start: int
     watermark: str | None  # timestamp, date or integer. With none, every run is a full load.
     write: str
     key: str  # integer, text or composite
-    has_history: bool
+    run_source: str | None  # prompt, lagging, ended (it lists a run only then) or failing
+    counts_rows: bool  # A run's record names the table, and says how many rows it wrote.
     atomic: bool  # A run is one commit, as in Delta. Otherwise it writes in batches, in no order.
-    lag: int  # How long the destination takes to show a write, at most.
     every: int
-    zone: str | None  # The source's times are this zone's wall clock.
-    coarse: str | None  # The destination cuts or rounds the watermark to whole seconds.
+    declares_every: bool
+    grace: int | None
     mirrors_deletes: bool
 
-    def kept(self, stamp: int | None) -> int | None:
-        """A watermark as the destination stores it."""
-        if stamp is None or not self.coarse:
-            return stamp
-        return (stamp + (SECOND // 2 if self.coarse == "rounds" else 0)) // SECOND * SECOND
+    @property
+    def takes_snapshots(self) -> bool:
+        return self.write == "append" and not self.watermark
 
 
 def draw_plan(random: Random) -> Plan:
-    watermark = random.choices(["timestamp", "date", "integer", None], [5, 2, 2, 2])[0]
-    # Overwrite on an incremental job is itself a fault, so it is rare there.
-    write = random.choices(["merge", "append", "scd2", "overwrite"], [8, 5, 3, 1 if watermark else 10])[0]
-    timed = watermark == "timestamp"
+    watermark = random.choices(["timestamp", "date", "integer", None], [4, 1, 2, 4])[0]
+    writes = {"merge": 4, "append": 2, "scd2": 2} if watermark else {"overwrite": 4, "append": 3, "merge": 1}
+    write = random.choices(list(writes), list(writes.values()))[0]
+    every = random.choice([12, 24, 24, 24, 30]) * HOUR
     return Plan(
-        start=random.choice([AUTUMN, AUTUMN, SPRING]),
         watermark=watermark,
         write=write,
         key=random.choice(["integer", "integer", "text", "composite"]),
-        has_history=random.random() < 0.65,
-        atomic=random.random() < 0.5,
-        lag=random.choice([0, 0, 15 * MINUTE]),
-        every=random.choice([6, 12, 12, 24]) * HOUR,
-        zone="Europe/Berlin" if timed and random.random() < 0.4 else None,
-        coarse=random.choice([None, None, None, "cuts", "rounds"]) if timed else None,
-        mirrors_deletes=write in ("merge", "scd2") and random.random() < 0.25,
+        run_source=random.choices([None, "prompt", "lagging", "ended", "failing"], [4, 3, 1, 1, 1])[0],
+        counts_rows=random.random() < 0.5,
+        atomic=random.random() < 0.45,
+        every=every,
+        declares_every=every > DAY or random.random() < 0.5,
+        # A date's rows wait for the end of their day too, so a short grace would be a wrong setting.
+        grace=random.choice([None, None, None if watermark == "date" else every + 6 * HOUR]),
+        mirrors_deletes=write in ("merge", "scd2") and bool(watermark) and random.random() < 0.25,
     )
 
 
 class Agenda:
     """The simulated clock, and what is going to happen."""
 
-    def __init__(self, now: int) -> None:
-        self.now = now
+    def __init__(self) -> None:
+        self.now = START
+        self.after_each: Callable[[], object] = lambda: None
         self._events: list[tuple[int, int, Callable[[], object]]] = []
         self._order = count()
 
@@ -82,4 +72,5 @@ class Agenda:
         while self._events and self._events[0][0] <= until:
             self.now, _, action = heapq.heappop(self._events)
             action()
+            self.after_each()
         self.now = max(self.now, until)

@@ -16,10 +16,10 @@ class Counts(NamedTuple):
     @classmethod
     def of(cls, world: World) -> "Counts":
         """Generous to counts: one row for each key that Append keeps, and no deleted keys."""
-        rows, copies = world.source.rows, world.job.visible()
-        held = [sum(current for _, current in copies.get(key, ())) for key in rows]
+        keys = [key for key, row in world.source.rows.items() if world.is_expected(row)]
+        held = [sum(copy.current for copy in world.job.copies.get(key, ())) for key in keys]
         return cls(
-            world.agenda.now, len(rows), sum(map(bool, held) if world.plan.write == "append" else held)
+            world.agenda.now, len(keys), sum(map(bool, held) if world.plan.write == "append" else held)
         )
 
 

@@ -1,176 +1,172 @@
-"""Plays histories, and holds what each check said against the truth."""
+"""Plays histories: checks when the scheduler would, does what people do, and adds up the verdicts."""
 
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import closing
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cache
 
-from benchmarks.detection.oracle import DUPLICATED, MISSING, STALE, Gap, Oracle, Truth
-from benchmarks.detection.plan import DAY, MINUTE
+import duckdb
+
+from benchmarks.detection.database import Database
+from benchmarks.detection.oracle import BAD_REPAIR, TICK, Oracle
+from benchmarks.detection.plan import DAY, END, HOUR, START
 from benchmarks.detection.rivals import RIVALS, Counts
-from benchmarks.detection.watcher import Database, Watcher
+from benchmarks.detection.watcher import Watcher
 from benchmarks.detection.world import World
-from checks.findings import Finding, Severity
-from checks.incidents import Reason
 
 COPYWATCH = "copywatch"
-HALF_WRITTEN = "False page: a half-written run, and no run history"
-PUT_OFF = "Proof put off: an unfinished run has emptied the table"
-UNPROVABLE = "History with no page: its loss was mended, or the history ended, before any proof"
-NOT_PAGED = "History with no page: its loss was provable only at checks that met a limit"
-NAMED_FIRST, A_CANDIDATE, NOT_NAMED = "named first", "among the candidates", "not named"
-ONLY_WARNED = "Only a warning: an uncopied row is dated in the future"
+UNREAD = "check failed"
 
 
 @dataclass
 class Score:
     counts: Counter[str] = field(default_factory=Counter)
-    causes: Counter[tuple[str, bool]] = field(default_factory=Counter)  # With run history, and without.
-    # For each method, and each of "with run history" and "without": histories by outcome.
+    # By method, whether there was a run history, and outcome.
     methods: Counter[tuple[str, bool, str]] = field(default_factory=Counter)
-    limits: Counter[str] = field(default_factory=Counter)  # Checks and histories that met a stated limit.
-    errors: list[str] = field(default_factory=list)
+    # Of each history's slowest page: whether there was a run history, and the seconds since its loss
+    # arose and since a check could see it.
+    delays: list[tuple[bool, int, int]] = field(default_factory=list)
+    errors: list[tuple[str, int, str]] = field(default_factory=list)  # Each with its sort and its seed.
 
     def __add__(self, other: "Score") -> "Score":
-        return Score(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
+        return Score(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
-def play(seeds: Iterable[int]) -> Score:
-    score = Score()
-    with closing(Database()) as source, closing(Database()) as destination:
-        for seed in seeds:
-            _History(seed, source, destination, score).play()
-    return score
+@cache
+def _databases() -> tuple[Database, Database]:
+    return Database(is_source=True), Database(is_source=False)
+
+
+def play(seeds: Iterable[int], tell: Callable[[str], None] | None = None) -> Score:
+    total = Score()
+    for seed in seeds:
+        world = World(seed)
+        with Watcher(world, *_databases()) as watcher:
+            try:
+                total += _History(seed, world, watcher, tell).play()
+            except Exception as error:  # One history's crash is a result, and stops no other.
+                if tell:
+                    raise
+                total.errors.append(("crash", seed, repr(error)))
+    return total
 
 
 class _History:
-    def __init__(self, seed: int, source: Database, destination: Database, score: Score) -> None:
-        self._seed, self._score = seed, score
-        self._world = World(seed)
-        self._oracle = Oracle(self._world)
-        self._watcher = Watcher(self._world, source, destination)
-        self._told: set[Gap] = set()  # Reported, and still there.
-        self._ever_told: set[Gap] = set()
-        self._is_open = self._was_provable = self._paged_at_rest = False
+    def __init__(self, seed: int, world: World, watcher: Watcher, tell: Callable[[str], None] | None) -> None:
+        self._seed, self._world, self._watcher, self._tell = seed, world, watcher, tell
+        self._oracle, self._score = Oracle(world), Score()
+        self._counts: list[Counts] = []
+        self._paged = False
 
-    def play(self) -> None:
-        world, score = self._world, self._score
-        counts, lossy = [], []
-        pages: dict[str, list[bool]] = {COPYWATCH: []}
-        for at in world.checks:
-            world.agenda.advance(at)
-            counts.append(Counts.of(world))
-            truth, paged = self._check()
-            lossy.append(bool(truth.lost))
-            pages[COPYWATCH].append(paged)
-        pages |= {name: rival(counts) for name, rival in RIVALS.items()}
-        score.counts.update(histories=1, checks=len(lossy), rows=len(self._ever_told))
-        for name, paged in pages.items():
-            if any(lossy):
-                outcome = "found" if any(map(min, paged, lossy)) else "not found"
-                if name == COPYWATCH and outcome == "not found":
-                    score.limits[NOT_PAGED if self._was_provable else UNPROVABLE] += 1
-            else:
-                outcome = "false alarm" if any(paged) else "quiet"
-            score.methods[name, world.plan.has_history, outcome] += 1
-        if not any(lossy) and not world.plan.has_history:
-            writes = "in one commit" if world.plan.atomic else "in batches"
-            score.counts[f"healthy, no run history, written {writes}"] += 1
-            score.counts["of these, paged while the destination stood still"] += self._paged_at_rest
+    def play(self) -> Score:
+        agenda, visits = self._world.agenda, list(self._world.visits)
+        self._note(str(self._world.plan))
+        due = END
+        while (visit := min([*visits[:1], (due, "check")]))[0] < END:
+            visits = [each for each in visits if each != visit]
+            agenda.advance(visit[0])
+            if self._check() and visit[1] != "check":
+                self._accept() if visit[1] == "accept" else self._repair()
+            asked = self._watcher.look_again_at() or END
+            due = min(agenda.now + DAY, max(asked + -asked % TICK, agenda.now + TICK))
+        agenda.advance(END - 1)
+        self._note("The end")
+        return self._scored()
 
-    def _check(self) -> tuple[Truth, bool]:
-        world = self._world
-        looks = [self._oracle.look()]
-        before = world.job.visible(), len(world.job.attempts)
+    def _check(self) -> bool:
+        said = self._watcher.check()
+        self._note(f"{said}")
+        for finding in self._watcher.result["findings"] if self._tell else ():
+            self._note(
+                "  {severity}: {summary} ({reason}, {0})".format(finding["evidence"].get("proof"), **finding)
+            )
+        self._oracle.hear(said)
+        self._oracle.errors += [(UNREAD, cause) for cause in self._watcher.unread()]
+        self._counts.append(Counts.of(self._world))
+        if self._oracle.checks > 1:
+            self._paged |= said.paged
+        elif said.paged and self._oracle.is_healthy:
+            self._score.counts["pages at the first look at a healthy table"] += 1
+        self._score.counts.update(checks=1, recoveries=int(said.recovered))
+        self._score.counts["claims of a whole table"] += said.standing in ("whole", "accepted")
+        return said.failing
 
-        def meanwhile() -> None:
-            world.agenda.advance(world.agenda.now + 12 * MINUTE)
-            looks.append(self._oracle.look(again=True))
+    def _accept(self) -> None:
+        self._note("accept")
+        self._watcher.accept()
+        self._oracle.accept()
+        self._score.counts["acceptances"] += 1
 
-        findings, card = self._watcher.check(meanwhile if world.random.random() < 0.3 else None)
-        failing = [finding for finding in findings if finding.severity is Severity.FAILING]
-        first, last = looks[0], looks[-1]
-        reported = {gap for finding in failing for gap in self._judged(finding, looks)}
-        # A check that a run interrupts owes only what was told before.
-        is_still = (world.job.visible(), len(world.job.attempts)) == before
-        owed = first.provable & first.lost if is_still else set()
-        self._was_provable |= bool(owed)
-        self._paged_at_rest |= bool(failing) and world.job.visible() == before[0]
-        owed = (owed | self._told) & first.gaps.keys() & last.gaps.keys()
-        if late := owed - reported - last.mending:
-            self._judge_late(late, looks)
-        self._told = reported & (first.lost | last.lost)
-        self._ever_told |= self._told
-        self._judge_card(card, bool(failing), looks)
-        self._score.counts["interrupted"] += len(looks) - 1
-        return first, bool(failing)
+    def _repair(self, *, again: bool = False) -> None:
+        """Removes the fault's cause, and does as the plan says."""
+        world, oracle, began = self._world, self._oracle, self._world.agenda.now
+        left, spared = oracle.before_repair()
+        steps = self._watcher.repair()
+        world.job.restore()
+        self._score.counts["repairs"] += 1
+        for step in steps:
+            self._note(f"  repair: {step.text}")
+            if step.sql:
+                before = world.job.copies
+                try:
+                    self._watcher.execute(step)
+                except duckdb.Error as error:
+                    oracle.errors.append((BAD_REPAIR, str(error)))
+                    return
+                oracle.judge_statements(before, spared)
+                oracle.follow()
+            elif step.text.startswith("If the last run") and world.job.attempts[-1].outcome != "succeeded":
+                self._run_now()
+                if self._check():
+                    self._repair()
+                return
+            elif step.text.startswith("Reset "):
+                world.job.mark = None
+            elif step.text.startswith("Run "):
+                self._run_now()
+                if "skip to the last step" in step.text and not self._check():
+                    break
+                if "plan again" in step.text and not again and self._check():
+                    self._repair(again=True)
+                    return
+        self._run_now()
+        oracle.judge_repair(left, began)
 
-    def _judged(self, finding: Finding, looks: list[Truth]) -> set[Gap]:
-        """The differences that a failing finding names."""
-        keys = set(map(self._watcher.number, finding.keys))
-        named = {
-            gap: look
-            for look in looks
-            for gap, kind in look.gaps.items()
-            if kind == finding.kind and gap.key in keys
-        }
-        sizes = {
-            sum(look.surplus.get(key, 0) for key in keys) if finding.kind == DUPLICATED else len(keys)
-            for look in looks
-        }
-        if keys != {gap.key for gap in named} or (finding.count not in sizes and len(keys) < 100):
-            self._error(f"{finding.kind} has wrong keys or count {finding.count}", keys)
-        lost = {gap for gap in named if any(gap in look.lost for look in looks)}
-        if false := {gap for gap in named if gap.key not in {each.key for each in lost}}:
-            self._judge_false(false, looks)
-        elif finding.kind in (MISSING, STALE) and len(looks) == 1:
-            self._judge_cause(finding, lost, looks[0])
-        return set(named)
+    def _run_now(self) -> None:
+        agenda = self._world.agenda
+        agenda.advance(agenda.now + 1)
+        self._world.job.run(lasting=5)
+        agenda.advance(agenda.now + 6)
 
-    def _judge_late(self, late: set[Gap], looks: list[Truth]) -> None:
-        told, future = late & self._told, self._world.agenda.now + DAY
-        if any(look.rewriting for look in looks) and (self._watcher.incident or not told):
-            self._score.limits[PUT_OFF] += 1
-        elif not told and self._watcher.incident and all((gap.stamp or 0) > future for gap in late):
-            self._score.limits[ONLY_WARNED] += 1
-        else:
-            self._error("no longer reported" if told else "not reported", late)
+    def _note(self, text: str) -> None:
+        """For one history told in full."""
+        if self._tell:
+            story, errors, now = self._world.story, self._oracle.errors, self._world.agenda.now
+            lines = [
+                *((now, f"WRONG: {error}") for error in errors[self._score.counts["told"] :]),
+                *story,
+                (now, text),
+            ]
+            self._score.counts["told"] = len(errors)
+            story.clear()
+            for at, line in lines:
+                self._tell(f"{(at - START) / HOUR:7.2f} h  {line}")
 
-    def _judge_false(self, false: set[Gap], looks: list[Truth]) -> None:
-        by_the_proofs = all(any(gap in look.provable for look in looks) for gap in false)
-        if by_the_proofs and not self._world.plan.has_history and any(look.unfinished for look in looks):
-            self._score.limits[HALF_WRITTEN] += 1
-        else:
-            self._error(f"not lost (the proofs {'agree' if by_the_proofs else 'disagree'})", false)
-
-    def _judge_cause(self, finding: Finding, lost: set[Gap], truth: Truth) -> None:
-        true = {cause for gap in lost for cause in self._oracle.causes(gap, truth)}
-        candidates, known = finding.evidence["candidates"], self._world.plan.has_history
-        is_plausible = any(finding.reason in self._oracle.looks_like(gap, truth.mark) for gap in lost)
-        if finding.reason in true:
-            self._score.causes[NAMED_FIRST, known] += 1
-        elif is_plausible and true.intersection(candidates):
-            self._score.causes[A_CANDIDATE, known] += 1
-        else:
-            self._score.causes[NOT_NAMED, known] += 1
-            self._error(f"blamed on {', '.join(candidates)}", true)
-
-    def _judge_card(self, card: Reason | None, failing: bool, looks: list[Truth]) -> None:
-        """An episode lasts while a loss is reported or a watermark earns a warning."""
-        was_open, self._is_open = self._is_open, self._watcher.incident is not None
-        troubled = {failing or look.warns for look in looks}
-        # Nothing has recovered while the table is empty or being loaded anew.
-        is_held = was_open and self._is_open and any(look.rewriting or look.is_empty for look in looks)
-        if self._is_open not in troubled and not is_held:
-            self._error(f"the incident is {'open' if self._is_open else 'closed'}", ())
-        due = {(False, True): Reason.OPENED, (True, False): Reason.RECOVERED}.get((was_open, self._is_open))
-        if card is not due and (due or card is not Reason.WORSE):
-            self._error(f"the card is {card}, not {due}", ())
-        self._score.counts.update([card.value] if card else [])
-
-    def _error(self, what: str, detail: Iterable[object]) -> None:
-        world = self._world
-        hours = (world.agenda.now - world.plan.start) / (60 * MINUTE)
-        self._score.errors.append(
-            f"seed {self._seed}, hour {hours:.2f}: {what}: {sorted(map(str, detail))[:3]}"
-        )
+    def _scored(self) -> Score:
+        score, oracle, known = self._score, self._oracle, self._world.plan.run_source is not None
+        score.counts["histories"] += 1
+        score.counts["histories with a deadline inside a reload"] += bool(oracle.put_off)
+        score.counts["histories with a loss that was rewritten before any check"] += bool(oracle.masked)
+        score.errors = [(sort, self._seed, text) for sort, text in dict(reversed(oracle.errors)).items()]
+        if delays := [delay for delay in oracle.delays if delay]:
+            score.delays.append((known, *map(max, zip(*delays, strict=True))))
+        for method, pages in {COPYWATCH: None, **RIVALS}.items():
+            paged = any(pages(self._counts)[1:]) if pages else self._paged
+            if oracle.is_healthy:
+                score.methods[method, known, "false alarm" if paged else "quiet"] += 1
+            elif oracle.delays:
+                found = paged if pages else all(oracle.delays)
+                score.methods[method, known, "found" if found else "not found"] += 1
+        return score

@@ -1,82 +1,57 @@
-"""A table with concurrent writers. A write takes its watermark when it begins, and shows when it commits."""
+"""The source table, and its everyday work."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from itertools import count
 from random import Random
-from zoneinfo import ZoneInfo
+from typing import NamedTuple
 
-from benchmarks.detection.plan import CLOCKS_GO_BACK, DAY, HOUR, MINUTE, SECOND, Agenda, Plan, as_time
+from benchmarks.detection.plan import DAY, START, Agenda, Plan
 
-# A finding shows 100 keys, so up to here every key that it means can be checked.
-_MOST_ROWS = 100
+REGIONS = 4
 
 
-@dataclass(eq=False)
-class Version:
-    stamp: int | None
-    origin: str | None = None  # The fault that wrote it.
-    causes: set[str] = field(default_factory=set)  # What really kept it from the destination.
+class Row(NamedTuple):
+    stamp: int | None  # The watermark.
+    value: int  # No two writes have the same.
+    created: int
+    region: int
 
 
 class Source:
     def __init__(self, plan: Plan, agenda: Agenda, random: Random) -> None:
         self._plan, self._agenda, self._random = plan, agenda, random
-        self._counter = 1_000
-        self._locked: set[int] = set()
-        self._unused = random.sample(range(-500, 4_000), 400)
-        self.on_commit: Callable[[Version], None] = lambda _: None
-        times = sorted(plan.start - random.randrange(DAY, 30 * DAY) for _ in range(random.randint(25, 45)))
-        self.rows = {self._unused.pop(): Version(self.stamp(at)) for at in times}
+        self._values = count(1)
+        self._keys = iter(random.sample(range(1, 4_000), 200))
+        self.rows: dict[int, Row] = {}
+        for at in sorted(START - random.randrange(DAY, 30 * DAY) for _ in range(random.randint(12, 20))):
+            self.insert(self.stamp(at), created=at)
 
     def stamp(self, at: int) -> int | None:
-        match self._plan.watermark:
-            case "timestamp" if self._plan.zone:
-                offset = as_time(at).astimezone(ZoneInfo(self._plan.zone)).utcoffset()
-                return at + int(offset.total_seconds()) * SECOND
-            case "timestamp":
-                return at
-            case "date":
-                return at // DAY * DAY
-            case "integer":
-                self._counter += 10
-                return self._counter
-        return None
+        if not self._plan.watermark:
+            return None
+        return at // DAY * DAY if self._plan.watermark == "date" else at
 
     def present(self) -> int | None:
         return self.stamp(self._agenda.now)
 
-    def old_stamp(self) -> int:
-        if self._plan.watermark == "integer":
-            return self._random.randrange(1_000)
-        return self.stamp(self._plan.start - self._random.randrange(31 * DAY, 60 * DAY))
+    def some(self, most: int) -> list[int]:
+        return self._random.sample(list(self.rows), min(self._random.randint(1, most), len(self.rows)))
 
-    def new_key(self) -> int:
-        has_room = len(self.rows) + len(self._locked) < _MOST_ROWS
-        return self._unused.pop() if has_room else self.old_key()
+    def insert(self, stamp: int | None, created: int | None = None) -> int:
+        key, region = next(self._keys), self._random.randrange(REGIONS)
+        self.rows[key] = Row(stamp, next(self._values), created or self._agenda.now, region)
+        return key
 
-    def old_key(self) -> int:
-        return self._random.choice([key for key in self.rows if key not in self._locked])
+    def update(self, key: int, stamp: int | None) -> None:
+        self.rows[key] = self.rows[key]._replace(stamp=stamp, value=next(self._values))
 
-    def write(self, key: int, version: Version, lasting: int = 0) -> None:
-        def commit() -> None:
-            self._locked.discard(key)
-            self.rows[key] = version
-            self.on_commit(version)
-
-        repeats = self._plan.zone and 0 <= self._agenda.now - CLOCKS_GO_BACK < HOUR
-        version.origin = version.origin or ("clock_change" if repeats else None)
-        self._locked.add(key)
-        self._agenda.at(self._agenda.now + lasting, commit)
-
-    def delete(self) -> None:
-        del self.rows[self.old_key()]
+    def delete(self, keys: list[int]) -> None:
+        for key in keys[: max(len(self.rows) - 8, 0)]:
+            del self.rows[key]
 
     def transact(self) -> None:
-        """Everyday work: one or a few rows that share a watermark, in a transaction that may stay open."""
-        random = self._random
-        if random.random() < 0.08:
-            self.delete()
+        """One or a few rows that share a watermark."""
+        if self._random.random() < 0.08:
+            self.delete(self.some(1))
             return
-        stamp, lasting = self.present(), random.randrange(10 * MINUTE if random.random() < 0.1 else SECOND)
-        for _ in range(random.choice([1, 1, 1, 3])):
-            self.write(self.new_key() if random.random() < 0.3 else self.old_key(), Version(stamp), lasting)
+        for key in self.some(self._random.choice([1, 1, 3])):
+            self.insert(self.present()) if self._random.random() < 0.4 else self.update(key, self.present())

@@ -1,166 +1,176 @@
-"""copywatch itself, pointed at a world: its SQL, proofs, run history and incident rules."""
+"""copywatch itself, pointed at a world. Only its store, its connections and its webhook are stand-ins."""
 
 import json
-from collections.abc import Callable, Iterator
-from datetime import timedelta
-from threading import Lock
+from contextlib import ExitStack
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
 
-from pydantic import TypeAdapter
-
-from benchmarks.detection.plan import as_time
+from benchmarks.detection.database import KEYS, TABLE, Database, number_of
+from benchmarks.detection.job import Attempt, Copy
+from benchmarks.detection.oracle import Said
+from benchmarks.detection.plan import HOUR, as_time
+from benchmarks.detection.source import REGIONS
 from benchmarks.detection.world import World
-from checks.findings import Finding, Key
-from checks.history.log import History
-from checks.incidents import Incident, Observation, Reason, Scope, Subject, advance
-from checks.jobs import TableSpec, Write
-from checks.rows.comparison import compare
-from checks.rows.inspection import CompareOptions
-from checks.rows.reconciliation import RowMemory, reconcile
-from checks.runs import Run, RunContext, RunStatus
-from checks.tables import Row
-from copywatch.engines.duckdb.dialect import DuckDbDialect
-from copywatch.engines.duckdb.session import DuckDbSession
-from copywatch.engines.registry import ENGINES
-from copywatch.engines.sql.queries import Queries
-from copywatch.engines.sql.table import SqlTable
+from copywatch.actions.accept import Terms, accept_selection
+from copywatch.config.model import Config
+from copywatch.config.selection import select
+from copywatch.context import open_context
+from copywatch.repair.plan import Step
+from copywatch.repair.planning import plan_repair
+from copywatch.reports.json import as_json
+from copywatch.state.catalogue import State
+from copywatch.state.sqlite import SqliteStore
+from copywatch.state.tables import table_key
+from copywatch.watch.check import run_check
 
-_MEMORY = TypeAdapter(RowMemory)
-_KEYS = {
-    "integer": {"id": "r[1]"},
-    "text": {"id": "'k' || r[1]"},
-    "composite": {"tenant": "(r[1] + 700) % 7", "id": "(r[1] + 700) // 7"},
-}
-_STAMPS = {"timestamp": "make_timestamp(r[2])", "date": "make_timestamp(r[2])::DATE"}
+_ITEM = "6f1c2a52-0d0b-4c57-9a55-3f1f0e7c1b11"
+_LAG = 3 * HOUR
+_OF_RUNS = {"run_failed", "retried", "refresh_delayed", "timeout_risk"}
 
 
-class Database:
-    """One side, in memory. `before` is called ahead of each statement."""
-
-    def __init__(self) -> None:
-        self._session = DuckDbSession("simulated", timedelta(minutes=1))
-        self._session.db.execute("SET threads = 1")
-        self._held: str | None = None
-        self.before: Callable[[str], None] = lambda _: None
-        self.describe, self.close = self._session.describe, self._session.close
-
-    def hold(self, columns: dict[str, str], rows: list[tuple[int, int | None, int]]) -> None:
-        spelt = ", ".join(f"{sql} AS {name}" for name, sql in columns.items())
-        select = f"""SELECT {spelt} FROM unnest(from_json('{json.dumps(rows)}', '[["BIGINT"]]')) AS u(r)"""
-        if select != self._held:
-            self._session.db.execute(f"CREATE OR REPLACE TABLE t AS {select}")
-            self._held = select
-
-    def fetch(self, sql: str) -> list[Row]:
-        self.before(sql)
-        return self._session.db.execute(sql).fetchall()
-
-    def stream(self, sql: str) -> Iterator[Row]:
-        return iter(self.fetch(sql))
-
-
-class Watcher:
+class Watcher(ExitStack):
     def __init__(self, world: World, source: Database, destination: Database) -> None:
+        super().__init__()
         self._world, self._source, self._destination = world, source, destination
-        self._memory, self._history = RowMemory(), History()
-        self._read_at = 0
-        self.incident: Incident | None = None
-        plan = world.plan
-        spec = TableSpec(
-            job="job",
-            name="t",
-            write=Write(plan.write),
-            watermark="changed" if plan.watermark else None,
-            mirrors_deletes=plan.mirrors_deletes,
-            source_timezone=plan.zone,
+        self._folder = Path(self.enter_context(TemporaryDirectory()))
+        self._store = store = SqliteStore(Path(":memory:"))
+        self.callback(store.close)
+        self.enter_context(patch.object(store, "close"))
+        self.enter_context(patch("copywatch.context.open_store", lambda _: store))
+        sides = {"shop": source, "lake": destination}
+        self.enter_context(patch("copywatch.engines.pool._connect", lambda name, *_: sides[name]))
+        # Each pass draws its hash. With one for the history, it plays the same every time.
+        self.enter_context(patch("random.getrandbits", lambda _: world.starts[0]))
+        source.begin(world.plan)
+        destination.begin(world.plan)
+        self._carded: set[str] = set()
+        self._failing: list[Any] = []
+        self.result: dict[str, Any] = {}
+
+    def check(self) -> Said:
+        alerts: list[dict[str, Any]] = []
+        result = run_check(
+            self._config(), self._now, send=lambda _, body: alerts.extend(json.loads(body)["alerts"])
         )
+        self.result = json.loads(as_json(result))
+        (table,) = (entry for entry in self.result["checked"] if entry["table"])
+        self._carded |= {alert["incident"]["id"] for alert in alerts}
+        were_failing = {incident.id for incident in self._failing}
+        self._failing = [
+            incident
+            for incident in result.incidents
+            if incident.id in self._carded and any(_is_loss(vars(p.finding)) for p in incident.problems)
+        ]
+        recovered = {alert["incident"]["id"] for alert in alerts if alert["reason"] == "recovered"}
+        news = [f for alert in alerts if alert["reason"] != "recovered" for f in alert["findings"]]
+        losses = [f for f in self.result["findings"] if _is_loss(f) and not f["kind"].startswith("watermark")]
+        whole_as_of = table.get("whole_as_of")
+        return Said(
+            failing=bool(self._failing),
+            keys=frozenset(number_of(key) for finding in losses for key in finding["keys"]),
+            paged=any(map(_is_loss, news)),
+            recovered=bool(recovered & were_failing) and not self._failing,
+            standing=table.get("standing"),
+            whole_as_of=whole_as_of and int(datetime.fromisoformat(whole_as_of).timestamp()),
+        )
+
+    def unread(self) -> list[str]:
+        """Why the latest check could not compare the table."""
+        return [f["cause"] for f in self.result["findings"] if f["kind"] == "check_failed" and f["table"]]
+
+    def look_again_at(self) -> int | None:
+        state = State(self._store).tables.get(table_key(self._world.settings.job, TABLE))
+        return int(state.rows.look_again_at.timestamp()) if state and state.rows.look_again_at else None
+
+    def accept(self) -> None:
+        with open_context(self._config(), self._now) as context:
+            list(accept_selection(context, select(context.config), Terms("on call")))
+        self._failing = []
+
+    def repair(self) -> list[Step]:
+        """For the table's own incident, where it has one."""
+        incident = max(self._failing, key=lambda incident: incident.subject.table is not None)
+        with open_context(self._config(), self._now) as context:
+            return list(plan_repair(context, incident, None, None).steps)
+
+    def execute(self, step: Step) -> None:
         self._load()
-        key = tuple(_KEYS[plan.key])
-        enforced = [key] if world.random.random() < 0.7 else []
-        source_table, destination_table = (
-            SqlTable(
-                traits=ENGINES[engine].traits,
-                session=side,
-                queries=Queries(DuckDbDialect(), "t", None),
-                columns=side.describe("t"),
-                unique_keys=enforced if side is source else [],
-            )
-            for side, engine in ((source, "duckdb"), (destination, "delta" if plan.atomic else "duckdb"))
-        )
-        self._comparison = compare(spec, key, source_table, destination_table, as_time(world.agenda.now))
+        side = self._source if step.connection == "shop" else self._destination
+        for statement in step.sql:
+            rows = side.fetch(statement)
+        if step.into:
+            self._destination.load(step.into, rows)
+        elif side is self._source:
+            self._world.source.rows = {key: held[0].row for key, held in side.read_back().items()}
+        else:
+            self._world.job.copies = side.read_back()
 
-    def check(self, meanwhile: Callable[[], None] | None) -> tuple[tuple[Finding, ...], Reason | None]:
-        """One check, and the card it earns. `meanwhile` moves the world on between two of its statements."""
-        agenda = self._world.agenda
-        now = as_time(agenda.now)
-        self._load()
-        self._source.before = self._destination.before = self._interruption(meanwhile)
-        seed = self._world.random.getrandbits(31)
-        setting = CompareOptions(
-            now=now,
-            seed=seed,
-            runs=self._runs(),
-            clock=lambda: as_time(agenda.now),
-            newer_run=self._newer_run,
-        )
-        done = reconcile(self._comparison, self._memory, setting)
-        self._memory = _MEMORY.validate_json(_MEMORY.dump_json(done.memory))
-        change = advance(self.incident, Observation(Subject(Scope.TABLE, "job", "t"), done.verdict), now)
-        self.incident = change.incident if change.incident and not change.incident.resolved_at else None
-        return done.verdict.findings, change.reason
-
-    def number(self, key: Key) -> int:
-        """The world's name for a key in a finding."""
-        return key[1] * 7 + key[0] - 700 if len(key) == 2 else int(str(key[0]).lstrip("k"))
-
-    def _interruption(self, meanwhile: Callable[[], None] | None) -> Callable[[str], None]:
-        """Before the scans, or before one of the look-ups after them. Those never run side by side."""
-        lock, left = Lock(), self._world.random.randrange(4)
-        waits_for = "GROUP BY" if left == 0 else "IN (SELECT unnest"
-        scanned = left == 0
-
-        def before(sql: str) -> None:
-            nonlocal meanwhile, left, scanned
-            with lock:
-                scanned |= "GROUP BY" in sql
-                if meanwhile and scanned and waits_for in sql and "ORDER BY cw_b" not in sql:
-                    left -= 1
-                    if left <= 0:
-                        meanwhile()
-                        meanwhile = None
-                        self._load()
-
-        return before
+    @property
+    def _now(self) -> datetime:
+        return as_time(self._world.agenda.now)
 
     def _load(self) -> None:
-        plan, world = self._world.plan, self._world
-        columns = _KEYS[plan.key] | {"changed": _STAMPS.get(plan.watermark, "r[2]")}
-        self._source.hold(columns, [(key, version.stamp, 1) for key, version in world.source.rows.items()])
-        if plan.coarse:
-            columns["changed"] += "::TIMESTAMP_S"
-        if plan.write == "scd2":
-            columns["copyjob_is_current"] = "(r[3] = 1)::TEXT"
-        copies = world.job.visible().items()
-        self._destination.hold(columns, [(key, at, int(now)) for key, held in copies for at, now in held])
+        self._source.hold({key: (Copy(row),) for key, row in self._world.source.rows.items()})
+        self._destination.hold(self._world.job.copies)
 
-    def _newer_run(self) -> Run | None:
-        attempts = self._world.job.attempts if self._world.plan.has_history else []
-        began = next((as_time(a.began) for a in attempts if a.began > self._read_at), None)
-        return began and Run(job="job", run_id="new", status=RunStatus.RUNNING, started_at=began)
+    def _config(self) -> Config:
+        """As it stands now. The tables and the run file are brought up to date with it."""
+        self._load()
+        world, plan, settings = self._world, self._world.plan, self._world.settings
+        since = settings.window_from
+        table = {
+            "source": TABLE,
+            "destination": TABLE,
+            "write": plan.write,
+            "key": settings.other_key and list(KEYS["integer" if plan.key == "text" else "text"]),
+            "watermark": plan.watermark and ("revised" if settings.other_watermark else "changed"),
+            "where": world.job.regions < REGIONS and f"region < {world.job.regions}",
+            "window": since and {"column": "created", "from": as_time(since).date().isoformat()},
+            "deletes": plan.mirrors_deletes and "mirrored",
+        }
+        job = {
+            "name": settings.job,
+            "item_id": _ITEM,
+            "source": "shop",
+            "destination": "lake",
+            "every": plan.declares_every and f"{plan.every // HOUR}h",
+            "grace": plan.grace and f"{plan.grace // HOUR}h",
+            "tables": [_given(table)],
+        }
+        config = {
+            "connections": {name: {"type": "duckdb", "path": name} for name in ("shop", "lake")},
+            "runs": plan.run_source and [{"type": "file", "path": self._write_runs()}],
+            "alerts": [{"type": "webhook", "url": "http://127.0.0.1/hook"}],
+            "jobs": [_given(job)],
+        }
+        return Config.model_validate(_given(config), context={"folder": self._folder})
 
-    def _runs(self) -> RunContext | None:
-        world, now = self._world, self._world.agenda.now
-        if not world.plan.has_history:
-            return None
-        news = []
-        for number, attempt in enumerate(world.job.attempts):
-            named = {"job": "job", "run_id": f"r{number}", "started_at": as_time(attempt.began)}
-            if attempt.ends > now:
-                news.append(Run(status=RunStatus.RUNNING, **named))
-            elif attempt.ends > self._read_at:
-                counts = {"rows_read": attempt.read, "rows_written": attempt.read - attempt.skipped}
-                ending = {"status": RunStatus(attempt.outcome), "ended_at": as_time(attempt.ends)}
-                news.append(Run(rows_skipped=attempt.skipped, **named, **counts, **ending))
-        self._read_at = now
-        self._history = self._history.with_runs("file", news).trimmed()
-        lag = timedelta(microseconds=world.plan.lag)
-        return self._history.context("t", as_time(now), lag, timedelta(hours=24))
+    def _write_runs(self) -> str:
+        world, path = self._world, self._folder / "runs.jsonl"
+        sort = world.plan.run_source
+        known = world.agenda.now - _LAG * (sort == "lagging")
+        listed = [a for a in world.job.attempts if (a.ends if sort == "ended" else a.began) <= known]
+        path.write_text("".join(json.dumps(self._record(attempt, known)) + "\n" for attempt in listed))
+        if sort == "failing" and world.agenda.now in world.outage:
+            path.unlink()
+        return str(path)
+
+    def _record(self, attempt: Attempt, known: int) -> dict[str, Any]:
+        run = {"job": self._world.settings.job, "item_id": _ITEM, "run_id": f"r{attempt.began}"}
+        run |= {"status": "running", "started_at": as_time(attempt.began).isoformat()}
+        if attempt.ends <= known:
+            run |= {"status": attempt.outcome, "ended_at": as_time(attempt.ends).isoformat()}
+        if run["status"] == "succeeded" and self._world.plan.counts_rows:
+            run |= {"table": TABLE, "rows_read": attempt.rows, "rows_written": attempt.rows}
+        return run
+
+
+def _is_loss(finding: dict[str, Any]) -> bool:
+    return finding["severity"] == "failing" and finding["kind"] not in _OF_RUNS
+
+
+def _given(section: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in section.items() if value}

@@ -1,57 +1,80 @@
-"""A short run of the simulator. `make detection` plays 1,000 histories."""
+"""A short run of the simulator, and proof that its oracle bites. `make detection` plays 2,000 histories."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
-from benchmarks.detection.scoring import COPYWATCH, HALF_WRITTEN, NAMED_FIRST, play
-from benchmarks.detection.world import World
-from checks.rows import inspection
-from checks.run_evidence import run_evidence
+from benchmarks.detection import watcher
+from benchmarks.detection.oracle import BAD_REPAIR, FALSE_CLAIM, FALSE_PAGE, LATE_PAGE
+from benchmarks.detection.scoring import COPYWATCH, play
+from checks.findings import Kind, Verdict
+from checks.incidents import Observation
+from copywatch.context import Context
 
 pytestmark = pytest.mark.slow
 
-WORLDS = {seed: World(seed) for seed in range(200)}
-FAULTS = {fault for world in WORLDS.values() for fault in world.faults}
+SEEDS = range(40)
 
 
-def first(count, wanted):
-    return [seed for seed, world in WORLDS.items() if wanted(world)][:count]
-
-
-def shows_half_written_runs(world):
-    return not world.plan.has_history and not world.plan.atomic
-
-
-FAULTLESS = first(10, lambda world: not world.faults and not shows_half_written_runs(world))
-FAULTY = sorted({first(1, lambda world: fault in world.faults)[0] for fault in FAULTS})  # noqa: B023
-
-
-def test_every_provable_loss_is_reported_with_its_keys_at_the_first_check_that_can_prove_it():
-    score = play(FAULTY)
+def test_pages_are_true_and_in_time_and_so_are_claims_and_repairs():
+    score = play(SEEDS)
 
     assert score.errors == []
-    assert len(FAULTS) == 13
-    assert score.methods[COPYWATCH, True, "found"] >= 4
-    assert score.methods[COPYWATCH, False, "found"] >= 2
-    assert score.causes[NAMED_FIRST, True] >= 10
-
-
-def test_no_healthy_history_fails_though_equal_counts_would_page():
-    score = play(FAULTLESS)
-
-    assert score.errors == []
-    assert score.limits[HALF_WRITTEN] == 0
     for known in (True, False):
-        assert score.methods[COPYWATCH, known, "false alarm"] == 0
+        assert score.methods[COPYWATCH, known, "found"] > 0
         assert score.methods[COPYWATCH, known, "quiet"] > 0
         assert score.methods["Counts must be equal", known, "false alarm"] > 0
+    for played in ("claims of a whole table", "recoveries", "acceptances", "repairs"):
+        assert score.counts[played] > 0
+
+
+def with_grace(monkeypatch, grace):
+    validate = watcher.Config.model_validate
+
+    def edited(config, **options):
+        return validate(config | {"jobs": [job | {"grace": grace} for job in config["jobs"]]}, **options)
+
+    monkeypatch.setattr(watcher.Config, "model_validate", edited)
+
+
+def rash(monkeypatch):
+    with_grace(monkeypatch, "1h")
+
+
+def slow(monkeypatch):
+    with_grace(monkeypatch, "4d")
+
+
+def forgetful(monkeypatch):
+    """It takes a loss for mended once it is a day old."""
+    observe = Context.observe
+
+    def forgetting(context, seen):
+        incident = context.state.incidents.current(seen.subject)
+        if incident and context.now - incident.opened_at >= timedelta(days=1):
+            seen = Observation(seen.subject, Verdict(covers=frozenset(Kind)))
+        observe(context, seen)
+
+    monkeypatch.setattr(Context, "observe", forgetting)
+
+
+def careless(monkeypatch):
+    """Its repairs stage the rows, and never merge them."""
+    plan_repair = watcher.plan_repair
+
+    def unfinished(*arguments):
+        plan = plan_repair(*arguments)
+        return replace(plan, steps=[step for step in plan.steps if "MERGE" not in "".join(step.sql)])
+
+    monkeypatch.setattr(watcher, "plan_repair", unfinished)
 
 
 @pytest.mark.parametrize(
-    ("doubt", "seeds", "error"), [(None, FAULTLESS, "not lost"), ("always", FAULTY, "not reported")]
+    ("spoil", "error"),
+    [(rash, FALSE_PAGE), (slow, LATE_PAGE), (forgetful, FALSE_CLAIM), (careless, BAD_REPAIR)],
 )
-def test_the_oracle_catches_a_check_that_is_rash_or_slow(monkeypatch, doubt, seeds, error):
-    monkeypatch.setattr(inspection, "run_evidence", lambda *facts: replace(run_evidence(*facts), doubt=doubt))
+def test_the_oracle_catches_a_spoilt_product(monkeypatch, spoil, error):
+    spoil(monkeypatch)
 
-    assert any(error in each for seed in seeds for each in play([seed]).errors)
+    assert any(sort == error for seed in SEEDS for sort, *_ in play([seed]).errors)
