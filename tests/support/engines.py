@@ -65,6 +65,10 @@ class Postgres:
             self.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(name)}")
         types = {name: self.types.get(kind, kind) for name, kind in columns.items()}
         self.execute(f"DROP TABLE IF EXISTS {relation} CASCADE; {create_table(relation, types, key)}")
+        self.append(table, columns, rows)
+
+    def append(self, table, columns, rows):
+        relation = ".".join(map(quoted, name_parts(table)))
         with self._db.cursor().copy(f"COPY {relation} FROM STDIN".encode()) as copy:
             for row in rows:
                 copy.write_row(row)
