@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
+from checks.notation import Notation
+
 # Times are whole ticks of 100 ns since 1970: some engines keep 7 digits where Python keeps 6, and the
 # years 1 to 9999 fit a signed 64-bit integer.
 MICROSECOND = 10
@@ -74,6 +76,11 @@ class Column:
     type: ColumnType
     nullable: bool = True
     ignores_case: bool = field(default=False, compare=False)  # By its type or its collation.
+    notation: Notation | None = field(default=None, compare=False)  # Of a watermark, as its values show.
+
+    @property
+    def holds_days(self) -> bool:
+        return self.type.family is Family.DATE or bool(self.notation and self.notation.only_days)
 
 
 def find_name(name: str, names: Iterable[str]) -> str | None:

@@ -66,7 +66,8 @@ class TableSpec:
     write: Write = Write.MERGE
     key: tuple[str, ...] | None = None  # None is the source's primary key; empty is counts only.
     watermark: str | None = None
-    columns: dict[str, str] = field(default_factory=dict)  # Source to destination; empty is by name.
+    columns: dict[str, str] = field(default_factory=dict)  # Source to destination.
+    other_columns: str | None = None  # `copied` or `left_out`, where the config says.
     ignore_columns: tuple[str, ...] = ()  # By their names on either side.
     mirrors_deletes: bool = False
     deduplicates: bool = False  # Reading more rows than are written is by design.
@@ -89,6 +90,16 @@ class TableSpec:
         """Without a watermark, only mirrored deletes or `deduplicates` tell of a job that reads changes."""
         is_cdc = self.write is not Write.OVERWRITE and (self.mirrors_deletes or self.deduplicates)
         return self.watermark is None and not is_cdc
+
+    @property
+    def maps_every_column(self) -> bool:
+        """Whether `columns` is the job's whole mapping. Only then is there reason to map a name to itself."""
+        if self.other_columns:
+            return self.other_columns == "left_out" and bool(self.columns)
+        roles = [*(self.key or ()), self.watermark or ""]
+        plain = [name for name in self.columns if not find_name(name, roles)]
+        may_be_the_key = self.key is None and len(plain) == 1
+        return not may_be_the_key and any(self.columns[name] == name for name in plain)
 
     def copied_as(self, name: str) -> str:
         """What the job calls a source column at the destination."""

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from checks.columns import Column, Family, find_column, to_ticks
 from checks.findings import Unreadable
 from checks.jobs import TableSpec, Window, Write
-from checks.pairing import Pair, counterpart, named_column, watermark_pair
+from checks.pairing import Pair, counterpart, named_column, watermark_pair, why_unordered
 from checks.tables import Between, Condition, Field, Form, IsNull, IsTrue, Measure, Not, Table
 from checks.wall_clocks import as_instant, as_stored
 from checks.zone_shift import possible_shifts
@@ -91,6 +91,11 @@ def window_pair(
         )
     pair = watermark_pair(replace(spec, watermark=column.name), source, destination)
     if pair is None:
+        copy = counterpart(spec, column.name, destination, source)
+        if why := why_unordered(column) or (copy and why_unordered(copy)):
+            raise Unreadable(
+                f"{why}, so it cannot bound the `window`.", "Name another under `window.column`."
+            )
         raise Unreadable(
             f"The destination has no column that holds the `window` column {column.name} in its order.",
             "Map it under `columns`, or name another under `window.column`.",
@@ -129,7 +134,7 @@ def own_column(
 
 
 def _copied_into(copy: Column, spec: TableSpec, source: Sequence[Column]) -> list[Column]:
-    return [column for column in source if counterpart(spec, column.name, [copy])]
+    return [column for column in source if counterpart(spec, column.name, [copy], source)]
 
 
 def _not_deleted(flag: Column) -> Condition:

@@ -9,7 +9,7 @@ from checks.columns import DAY, HOUR, MILLISECOND, SECOND, to_ticks
 from checks.display_values import shown, shown_key
 from checks.findings import KEYS_SHOWN, Finding, Key, Kind, Severity, Verdict
 from checks.jobs import TableSpec
-from checks.pairing import Pair
+from checks.pairing import Pair, time_step
 from checks.tables import KEY, Between, Buckets, Condition, Field, Form, IsNull, Measure, Table, View
 from checks.wording import counted, inflected
 
@@ -71,8 +71,8 @@ def judge_watermarks(
 
 def is_coarse(watermark: Pair) -> bool:
     """The copy keeps milliseconds or less of a finer source. Seven digits kept as six lose nothing real."""
-    unit = watermark.source.unit
-    return unit >= MILLISECOND and unit > watermark.source.column.type.unit
+    unit, source = watermark.source.unit, watermark.source.column
+    return unit >= MILLISECOND and unit > time_step(source) and not source.holds_days
 
 
 def judge_precision(spec: TableSpec, watermark: Pair) -> Verdict:

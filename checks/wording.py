@@ -1,5 +1,6 @@
 """Counts, durations, times and near misses, spelt one way in every message."""
 
+import json
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -48,3 +49,8 @@ def suggestion(word: str, valid: Iterable[str]) -> str:
         return f"Did you mean '{spelling[nearest]}'?"
     names = list(spelling.values())
     return f"Choose from: {', '.join(names[:12])}{', …' if len(names) > 12 else ''}." if names else ""
+
+
+def in_yaml(name: str) -> str:
+    is_plain = re.fullmatch(r"(?!(y|n|yes|no|on|off|true|false|null)$)[a-z_]\w*", name, re.IGNORECASE)
+    return name if is_plain else json.dumps(name, ensure_ascii=False)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from checks.columns import MICROSECOND, Family
+from checks.columns import MICROSECOND
 from checks.jobs import TableSpec, Write
 from checks.pairing import Pair, named_column, watermark_field, watermark_pair
 from checks.scope import RowScope, row_scope
@@ -64,7 +64,11 @@ def count_rows(
             source.measure(Measure("count"), where=scope.source)[0], copied, scope, keeps_versions
         )
 
-    field = watermark_field(named_column(spec.watermark, source.columns, "watermark"))
+    field = (
+        replace(pair.source, unit=1)
+        if pair
+        else watermark_field(named_column(spec.watermark, source.columns, "watermark"))
+    )
     bottom, top = ends or (None, None)
     shifts = possible_shifts(spec, pair, source, top) if pair else [0]
     top = None if top is None else top + min(shifts)
@@ -72,7 +76,7 @@ def count_rows(
     below_line = copied
     if pair and top is not None:
         passed = _passed(pair, top)
-        if overdue is not None and pair.source.column.type.family is Family.DATE:
+        if overdue is not None and pair.source.column.holds_days:
             overdue -= pair.tolerance  # The job holds back the last day.
         lines = (passed if is_complete(copied) else None, settled, overdue)
         line = max((each for each in lines if each is not None), default=None)
@@ -131,5 +135,5 @@ def copies_within(spec: TableSpec, source: Table, destination: Table, scope: Row
 
 def _passed(pair: Pair, top: int) -> int:
     """A run can end in the middle of a day or a second, so a coarse watermark's last step is still open."""
-    is_coarse = pair.source.column.type.family is Family.DATE or pair.tolerance > MICROSECOND
+    is_coarse = pair.source.column.holds_days or pair.tolerance > MICROSECOND
     return top - pair.tolerance if is_coarse else top + pair.tolerance - 1

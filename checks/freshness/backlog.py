@@ -113,7 +113,7 @@ def _by_watermark(
         return earlier <= highest and (reached is None or earlier > reached)
 
     backlog = _marked(before, [m for m in before.marks if is_ahead(m[1])], (now, mark))
-    if pair.form is Form.INSTANT and field.column.type.family is not Family.DATE and newest is not None:
+    if pair.form is Form.INSTANT and not field.column.holds_days and newest is not None:
         stated = as_instant(oldest, field.column, spec.source_timezone)
         if backlog.cleared_at and writes.last:  # Rows can reach the source long after the time they state.
             stated = max(stated, min(backlog.cleared_at, writes.last))

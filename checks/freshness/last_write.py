@@ -1,23 +1,16 @@
 """When a destination last had a row inserted or updated: from its log, an audit column, or by watching it."""
 
-import re
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from checks.columns import DAY, Column, Family
 from checks.findings import Unreadable
 from checks.jobs import TableSpec
-from checks.pairing import counterpart, named_column, watermark_field
+from checks.pairing import counterpart, has_order, named_column, watermark_field
 from checks.tables import Between, Field, Form, Measure, Table
 from checks.wall_clocks import as_instant, as_stored
 
 CLOCK_SKEW = timedelta(minutes=5)
-# Other text, such as a rowversion in base64, has no order: only the count is watched.
-_SPELLINGS = (
-    (re.compile(r"\d+[-/.]\d+[-/.]\d+.*|.*\d:\d\d.*"), Form.INSTANT),
-    (re.compile(r"-?\d+"), Form.INTEGER),
-    (re.compile(r"-?\d*\.\d+"), Form.MILLIONTHS),
-)
 
 
 @dataclass(frozen=True)
@@ -69,13 +62,8 @@ def copied_watermark(spec: TableSpec, destination: Table) -> Column | None:
 
 
 def _watermark_field(spec: TableSpec, destination: Table) -> Field | None:
-    """The source may be out of reach, so a watermark that lands as text is known by one of its values."""
     column = copied_watermark(spec, destination)
-    if column is None or column.type.family is not Family.TEXT:
-        return watermark_field(column) if column else None
-    (value,) = destination.measure(Measure("max", Field(column, Form.TEXT)))
-    forms = (form for spelling, form in _SPELLINGS if value is None or spelling.fullmatch(value.strip()))
-    return next((Field(column, form) for form in forms), None)
+    return watermark_field(column) if column and has_order(column) else None
 
 
 def _audit_field(spec: TableSpec, destination: Table) -> Field | None:

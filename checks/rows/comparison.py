@@ -8,7 +8,7 @@ from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any, TypeVar
 
-from checks.columns import Column, Family
+from checks.columns import Column
 from checks.findings import Key
 from checks.jobs import TableSpec, Write
 from checks.pairing import Pair, key_pairs, watermark_pair
@@ -53,7 +53,7 @@ class Comparison:
 
     @property
     def by_day(self) -> bool:
-        return self.watermark is not None and self.watermark.source.column.type.family is Family.DATE
+        return self.watermark is not None and self.watermark.source.column.holds_days
 
     @property
     def versions(self) -> Versions:

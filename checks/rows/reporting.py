@@ -9,7 +9,7 @@ from typing import Any
 from checks.display_values import shown, shown_key
 from checks.findings import KEYS_SHOWN, Finding, Kind, Severity
 from checks.jobs import Write
-from checks.pairing import counterpart
+from checks.pairing import counterpart, named_column, why_unordered
 from checks.rows.bookkeeping import commonest_proof, first_seen
 from checks.rows.cause_words import ALTERNATIVES, EXPLANATIONS, Cause
 from checks.rows.causes import alternatives, causes_of, lag
@@ -70,13 +70,16 @@ def altered_findings(seen: Inspection) -> Iterator[Finding]:
 def row_remarks(seen: Inspection, excuse: Excuse | None) -> Iterator[str]:
     spec = seen.comparison.spec
     if spec.watermark and not seen.comparison.watermark:
-        copied = counterpart(spec, spec.watermark, seen.comparison.destination_table.columns)
+        ours, theirs = seen.comparison.source_table.columns, seen.comparison.destination_table.columns
+        column = named_column(spec.watermark, ours, "watermark")
+        copied = counterpart(spec, column.name, theirs, ours)
+        why = why_unordered(column) or (copied and why_unordered(copied))
         lacks = (
             f"keeps {spec.watermark} as {copied.type.name}, which does not compare with the source's"
             if copied
             else f"has no {spec.watermark}"
         )
-        yield f"The destination {lacks}, so rows count as lost only after a wait."
+        yield f"{why or f'The destination {lacks}'}, so rows count as lost only after a wait."
     passed = [
         each for each in seen.pending.kept if each.watermark is not None and not seen.proof.is_above(each)
     ]

@@ -10,8 +10,8 @@ from checks.pairing import Pair, counterpart, pair
 from checks.rows.comparison import Comparison
 from checks.rows.counter import Group
 from checks.rows.proof import Basis
-from checks.rows.values import in_yaml
 from checks.tables import Between, Checksum, Form, Measure
+from checks.wording import in_yaml
 
 _TIMES = (Family.DATE, Family.TIMESTAMP)
 _MOST_COLUMNS = 20
@@ -94,7 +94,10 @@ def _ordered_columns(comparison: Comparison) -> list[Pair]:
     """Times first, and of those the watermark."""
     spec, theirs = comparison.spec, comparison.destination_table.columns
     times = [column for column in comparison.source_table.columns if column.type.family in _TIMES]
-    copies = ((column, counterpart(spec, column.name, theirs)) for column in times[:_MOST_COLUMNS])
+    copies = (
+        (column, counterpart(spec, column.name, theirs, comparison.source_table.columns))
+        for column in times[:_MOST_COLUMNS]
+    )
     pairs = [pair(column, copy) for column, copy in copies if copy and copy.type.family in _TIMES]
     if (watermark := comparison.watermark) and watermark.form is not Form.MILLIONTHS:
         pairs.insert(0 if watermark.form is Form.INSTANT else len(pairs), watermark)

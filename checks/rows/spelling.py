@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from checks.columns import Family
+from checks.columns import FIRST_TICK, Family
 from checks.findings import Key, Unreadable
 from checks.pairing import Pair
 from checks.rows.comparison import Comparison, Side, by_key
@@ -42,10 +42,12 @@ def _is_converted(part: Pair) -> bool:
     families = {part.source.column.type.family, part.destination.column.type.family}
     if part.form is Form.TEXT:
         return families != {Family.TEXT}
-    return part.form in _USUAL and Family.TEXT in families
+    return (part.form in _USUAL or part.form.is_integer) and Family.TEXT in families
 
 
 def _is_odd(part: Pair, place: int, keys: Collection[Key]) -> bool:
+    if part.form.is_integer:
+        return any(int(key[place] or 0) < FIRST_TICK for key in keys)
     usual = _USUAL.get(part.form)
     return usual is None or not all(usual.fullmatch(str(key[place])) for key in keys)
 

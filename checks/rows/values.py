@@ -1,18 +1,18 @@
 """Which columns' values are compared, and what to say when they differ."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from checks.columns import Column, Family, find_name
+from checks.columns import Column, Family
 from checks.findings import Unreadable
-from checks.pairing import Pair, counterpart, is_ignored, pair
+from checks.pairing import Pair, counterpart, is_ignored, leniently, pair
 from checks.rows.comparison import Comparison, Side
 from checks.rows.ledger import REMEMBERED
+from checks.schema.routes import is_wanted
 from checks.tables import Between, Buckets, Condition, Field, Form, Row, Versions, View
-from checks.wording import inflected, suggestion
+from checks.wording import in_yaml, inflected, suggestion
 
 _NEARLY_EVERY = 0.9
 _FEWEST_ROWS = 5  # That show a column to differ throughout.
@@ -35,12 +35,14 @@ def with_values(comparison: Comparison) -> tuple[Comparison, tuple[str, ...]]:
     spec, source, destination = comparison.spec, comparison.source_table, comparison.destination_table
     taken = {part.name for part in (*comparison.key, comparison.watermark) if part}
     taken |= ignored
+    if (mark := comparison.watermark) and _is_text_on_both_sides(mark):
+        taken.discard(mark.name)  # Two values that follow no notation would pass for equal.
     copies = {
         column: copied
         for column in source.columns
         if column.name not in taken
-        and (not spec.columns or find_name(column.name, spec.columns))
-        and (copied := counterpart(spec, column.name, destination.columns))
+        and is_wanted(spec, column.name)
+        and (copied := counterpart(spec, column.name, destination.columns, source.columns))
     }
     changing = source.changing_columns() if copies else ()
     pairs = [_paired(comparison, *both) for both in copies.items() if both[0].name not in changing]
@@ -65,10 +67,12 @@ def _paired(comparison: Comparison, column: Column, copied: Column) -> Pair:
     if both.form is Form.TEXT and families != {Family.TEXT}:
         same_engine = comparison.source_table.traits == comparison.destination_table.traits
         return both if same_engine and column.type == copied.type else _by_presence(both)
-    if both.form.is_integer and Family.TEXT in families:
-        sides = (both.source, both.destination)
-        return Pair(*(replace(side, lenient=side.column.type.family is Family.TEXT) for side in sides))
-    return both
+    return leniently(both)
+
+
+def _is_text_on_both_sides(both: Pair) -> bool:
+    families = {side.column.type.family for side in (both.source, both.destination)}
+    return families == {Family.TEXT} and both.form is Form.INTEGER
 
 
 def _by_presence(both: Pair) -> Pair:
@@ -136,11 +140,6 @@ def altered_finding_words(
     )
 
 
-def in_yaml(name: str) -> str:
-    is_plain = re.fullmatch(r"(?!(y|n|yes|no|on|off|true|false|null)$)[a-z_]\w*", name, re.IGNORECASE)
-    return name if is_plain else json.dumps(name, ensure_ascii=False)
-
-
 def _ignored(comparison: Comparison) -> set[str]:
     """The source's names for what `ignore_columns` lists."""
     spec = comparison.spec
@@ -150,10 +149,12 @@ def _ignored(comparison: Comparison) -> set[str]:
             cause = f"Neither side has a column {name}, which `ignore_columns` names."
             raise Unreadable(cause, suggestion(name, known))
     for part in (*comparison.key, comparison.watermark):
-        if part and is_ignored(spec, part.name):
+        if part and is_ignored(spec, part.name, part.destination.column):
             role = "watermark" if part is comparison.watermark else "key"
             raise Unreadable(
                 f"`ignore_columns` names {part.name}, but rows are compared by that: it is the {role}.",
                 "Take it out of `ignore_columns`.",
             )
-    return {column.name for column in comparison.source_table.columns if is_ignored(spec, column.name)}
+    ours, theirs = comparison.source_table.columns, comparison.destination_table.columns
+    names = (column.name for column in ours if spec.ignore_columns)
+    return {name for name in names if is_ignored(spec, name, counterpart(spec, name, theirs, ours))}

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from checks.columns import Column, find_column, find_name
 from checks.findings import Finding, Kind, Severity, Verdict
 from checks.jobs import TableSpec
-from checks.pairing import counterpart
+from checks.pairing import ambiguity, counterpart, is_ignored
 from checks.schema.routes import Route, is_wanted, role_of
 from checks.wording import suggestion
 
@@ -39,12 +39,25 @@ class Drift:
     def verdict(self) -> Verdict:
         findings, left_out = list(self._gone()), []
         for column in self.source:
-            if found := self._arrival(column) or self._change(column):
+            if found := self._doubt(column.name) or self._arrival(column) or self._change(column):
                 findings.append(found)
             elif column.name not in self.routes:
                 left_out.append(column.name)
         named = ", ".join(left_out[:_NAMES_SHOWN]) + ", …" * (len(left_out) > _NAMES_SHOWN)
         return Verdict(tuple(findings), _COVERS, (f"The job leaves out {named}.",) if left_out else ())
+
+    def _doubt(self, name: str) -> Finding | None:
+        if name in self.routes or not is_wanted(self.spec, name) or is_ignored(self.spec, name):
+            return None
+        if not (doubt := ambiguity(self.spec, name, self.destination, self.source)):
+            return None
+        return replace(
+            self._finding(Kind.COLUMN_NOT_COPIED, Severity.WARNING, name),
+            summary=f"{name} is not compared: no one column of {self.spec.name} is its copy.",
+            cause=doubt,
+            advice="Map it under `columns`. If the job leaves it out, list it under `ignore_columns`.",
+            reason="ambiguous",
+        )
 
     def _gone(self) -> Iterator[Finding]:
         known = {column.name: column for column in (*self.snapshot.copied, *self.snapshot.columns)}
@@ -61,7 +74,7 @@ class Drift:
             return f"It is the table's {role}, so neither the job nor the row comparison can work."
         if find_name(name, self.spec.columns):
             return "The job's mapping names it, so runs will fail."
-        if not self.spec.columns and counterpart(self.spec, name, self.destination):
+        if not self.spec.maps_every_column and counterpart(self.spec, name, self.destination, self.source):
             return f"Runs go on without it, so {self.spec.name} silently gets no more values there."
         return None
 
@@ -117,7 +130,7 @@ class Drift:
             )
         if find_column(name, self.snapshot.columns):
             return None
-        explicit = bool(self.spec.columns)
+        explicit = self.spec.maps_every_column
         return replace(
             warning,
             summary=f"The source's new column {name} ({column.type.name}) does not arrive in {table}.",

@@ -37,9 +37,11 @@ def judge_schema(
     if snapshot is None or snapshot.origin != origin:
         snapshot = Snapshot(origin, tuple(source.columns))
     drift = Drift(spec, snapshot, source.columns, destination.columns, routes).verdict()
-    drift = replace(drift, findings=tuple(f for f in drift.findings if not is_ignored(spec, f.column or "")))
+    ignored = {name for name, route in routes.items() if is_ignored(spec, name, route.destination)}
+    told = (f for f in drift.findings if f.column not in ignored and not is_ignored(spec, f.column or ""))
+    drift = replace(drift, findings=tuple(told))
 
-    compared = (route for name, route in routes.items() if not is_ignored(spec, name))
+    compared = (route for name, route in routes.items() if name not in ignored)
     mismatches = find_mismatches(spec, compared, snapshot)
     testable = {m.route.source.name: m.route.types for m in mismatches if m.test}
     misfits = {name: seen for name, seen in memory.misfits.items() if testable.get(name) == seen.types}

@@ -18,8 +18,8 @@ class Route(NamedTuple):
 
 
 def is_wanted(spec: TableSpec, name: str) -> bool:
-    """An explicit mapping copies only what it names. The key and the watermark go without saying."""
-    return not spec.columns or find_name(name, spec.columns) is not None or role_of(spec, name) is not None
+    """A whole mapping copies only what it names. The key and the watermark go without saying."""
+    return bool(not spec.maps_every_column or find_name(name, spec.columns) or role_of(spec, name))
 
 
 def role_of(spec: TableSpec, name: str) -> str | None:
@@ -31,5 +31,5 @@ def role_of(spec: TableSpec, name: str) -> str | None:
 def find_routes(spec: TableSpec, source: Sequence[Column], destination: Sequence[Column]) -> dict[str, Route]:
     """By the source's name."""
     wanted = (column for column in source if is_wanted(spec, column.name))
-    copies = ((column, counterpart(spec, column.name, destination)) for column in wanted)
+    copies = ((column, counterpart(spec, column.name, destination, source)) for column in wanted)
     return {column.name: Route(column, copy) for column, copy in copies if copy}

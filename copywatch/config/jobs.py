@@ -179,7 +179,9 @@ class TableConfig(Model):
     watermark: Name | None = None
     """The source column that the job reads incrementally."""
     columns: dict[Name, Name] = Field(default_factory=dict)
-    """The job's explicit mapping, source: destination."""
+    """The job's explicit mapping, or only the columns that it renames. Source: destination."""
+    other_columns: Annotated[Literal["copied", "left_out"] | None, BeforeValidator(lowered)] = None
+    """Those that `columns` does not name. Default: left out if it maps a plain column to its own name."""
     ignore_columns: Annotated[tuple[Name, ...], BeforeValidator(listed)] = ()
     """Columns that are changed on the way or downstream, and so not compared. Either side's names."""
     where: str | None = None

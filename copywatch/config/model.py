@@ -96,6 +96,7 @@ class Config(Model):
             key=table.key,
             watermark=table.watermark,
             columns=table.columns,
+            other_columns=table.other_columns,
             ignore_columns=table.ignore_columns,
             mirrors_deletes=table.deletes == "mirrored",
             deduplicates=table.deduplicates or job.deduplicates,

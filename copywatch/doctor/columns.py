@@ -6,7 +6,17 @@ from functools import partial
 from checks.columns import find_column
 from checks.findings import Unreadable
 from checks.jobs import TableSpec
-from checks.pairing import counterpart, key_pairs, matching_key, named_column, pair, watermark_field
+from checks.pairing import (
+    ambiguity,
+    counterpart,
+    is_ignored,
+    key_pairs,
+    matching_key,
+    named_column,
+    pair,
+    watermark_field,
+)
+from checks.schema.routes import is_wanted
 from checks.scope import deleted_flag, window_pair
 from checks.tables import IsNull
 from copywatch.base.trials import Level, TrialResult, failed
@@ -30,7 +40,7 @@ def column_results(
             text = "Compared by count only: the destination lacks the source's primary key."
             yield TrialResult(Level.WARNING, "key", text, "Map it under `columns`, or name another `key`.")
         watermark = find_column(spec.watermark or "", source.columns)
-        if watermark and counterpart(spec, watermark.name, destination.columns) is None:
+        if watermark and counterpart(spec, watermark.name, destination.columns, source.columns) is None:
             text = "The watermark is not in the destination, so a lost row is proved only by waiting."
             yield TrialResult(
                 Level.WARNING, "columns", text, "If it has another name there, map it under `columns`."
@@ -86,6 +96,9 @@ def _trials(
 
 
 def _mapping(spec: TableSpec, source: SqlTable, destination: SqlTable) -> Iterator[TrialResult]:
+    for name in (c.name for c in source.columns if is_wanted(spec, c.name) and not is_ignored(spec, c.name)):
+        if doubt := ambiguity(spec, name, destination.columns, source.columns):
+            yield TrialResult(Level.WARNING, "columns", f"{name} is not compared.", doubt)
     for name, copied_as in spec.columns.items():
         try:
             named_column(name, source.columns, "columns")

@@ -86,7 +86,9 @@ def _table(
 ) -> Iterator[TrialResult]:
     spec, sides = context.config.table_spec(job, table), _sides(job, table)
     # Under a mapping, a login may be kept from the source columns that the job leaves out.
-    needed = [*spec.columns, *(spec.key or ()), *filter(None, [spec.watermark])] if spec.columns else []
+    needed = (
+        [*spec.columns, *(spec.key or ()), *filter(None, [spec.watermark])] if spec.maps_every_column else []
+    )
     source, destination = (
         trials[side[0]].read(side[1], place, columns) if side else None
         for side, columns in zip(sides, (needed, []), strict=True)

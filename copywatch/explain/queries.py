@@ -112,7 +112,9 @@ def _by_key(ends: Ends, finding: Finding) -> Iterator[Step]:
     found = (find_column(name, source.columns) for name in names if name)
     columns = list(dict.fromkeys(filter(None, found)))
     copies = [
-        copy for column in columns if (copy := counterpart(ends.spec, column.name, destination.columns))
+        copy
+        for column in columns
+        if (copy := counterpart(ends.spec, column.name, destination.columns, source.columns))
     ]
     some = f" (the first {_KEYS_ASKED} keys)" * (len(finding.keys) > _KEYS_ASKED)
     for place, shown, text in zip(

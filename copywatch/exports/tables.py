@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from checks.columns import find_name
 from checks.definitions.model import Copy, Dataset
-from checks.jobs import Write
+from checks.jobs import TableSpec, Write
 from copywatch.engines.registry import ENGINES
 from copywatch.exports.yaml_text import block, comment, indented, list_item, mapping_key, scalar, span
 
@@ -99,4 +99,12 @@ def _columns(copy: Copy) -> list[str]:
         if mapping.destination.name not in pairs.values():
             pairs.setdefault(mapping.source.name, mapping.destination.name)
     lines = [f"{mapping_key(source)}: {scalar(destination)}" for source, destination in pairs.items()]
-    return ["columns:", *indented(lines)] if lines else []
+    spec = TableSpec(
+        job="",
+        name="",
+        key=copy.keys or None,
+        watermark=copy.watermark.name if copy.watermark else None,
+        columns=pairs,
+    )
+    whole = [] if spec.maps_every_column else ["other_columns: left_out"]
+    return ["columns:", *indented(lines), *whole] if lines else []

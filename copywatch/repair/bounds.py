@@ -35,7 +35,7 @@ class Span:
         return self.lowest is not None and self.highest is not None and self.lowest <= value <= self.highest
 
     def test(self, sql: Script, column: Field) -> str:
-        null = f"{sql.name(column.column.name)} IS NULL"
+        null = sql.is_null(column)
         if self.lowest is None or self.highest is None:
             return null
         within = f"{sql.at_least(column, self.lowest)} AND {sql.at_most(column, self.highest)}"

@@ -76,7 +76,9 @@ def _lands_as_number(route: Route) -> bool:
 
 def adding_steps(diagnosis: Diagnosis) -> Iterator[Step]:
     place, spec = diagnosis.destination, diagnosis.inputs.spec
-    absent = diagnosis.of_kind(Kind.COLUMN_NOT_COPIED, Kind.COLUMN_REMOVED)
+    found = diagnosis.of_kind(Kind.COLUMN_NOT_COPIED, Kind.COLUMN_REMOVED)
+    yield from (Step("In the config", each.cause) for each in found if each.reason == "ambiguous")
+    absent = [each for each in found if each.reason != "ambiguous"]
     for column in filter(
         None, (find_column(str(finding.column), diagnosis.source.columns) for finding in absent)
     ):
@@ -86,7 +88,7 @@ def adding_steps(diagnosis: Diagnosis) -> Iterator[Step]:
             accept = f"copywatch accept {diagnosis.incident}"
             text = f"Add {name}. If it is left out on purpose, run `{accept}` instead."
             yield step_at(place, text, f"ALTER TABLE {place.relation} {place.sql.add_column} {definition};")
-        unmapped = spec.columns and not find_name(column.name, spec.columns)
+        unmapped = spec.maps_every_column and not find_name(column.name, spec.columns)
         config = ", and to `columns` in the config" if unmapped else ""
         yield Step(
             IN_FABRIC,

@@ -58,4 +58,4 @@ def _settled(diagnosis: Diagnosis) -> list[str]:
     line = reached if counts.line is None else counts.line
     if counts.watermark is None or line is None:
         return []
-    return [f"({sql.at_most(counts.watermark, line)} OR {sql.name(counts.watermark.column.name)} IS NULL)"]
+    return [f"({sql.at_most(counts.watermark, line)} OR {sql.is_null(counts.watermark)})"]

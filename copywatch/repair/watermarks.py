@@ -62,7 +62,7 @@ def null_step(diagnosis: Diagnosis) -> Step:
     text = (
         f"Set the watermark {field.column.name} where it is NULL, or changes to those rows are never copied"
     )
-    return _restamp(diagnosis, field, f"{diagnosis.source.sql.name(field.column.name)} IS NULL", text)
+    return _restamp(diagnosis, field, diagnosis.source.sql.is_null(field), text)
 
 
 def precision_steps(diagnosis: Diagnosis) -> Iterator[Step]:
@@ -131,7 +131,7 @@ def _newest(diagnosis: Diagnosis, field: Field) -> str:
     sane = Between(field, up_to=future_line(field, zone, now))
     (highest,) = inputs.sides.source().measure(Measure("max", field, (sane,)))
     if not present:
-        return sql.literal(field, (highest or 0) + (10**6 if field.form is Form.MILLIONTHS else 1))
+        return sql.stored(field, (highest or 0) + (10**6 if field.form is Form.MILLIONTHS else 1))
     # Nothing tells this column's zone, and UTC may be hours ahead of it.
     later = highest and from_ticks(highest + max(kind.unit, SECOND))
     return sql.moment(field.column, later, None) if later else present

@@ -1,6 +1,11 @@
 """A table's two sides, each opened when a check first asks for it."""
 
+from dataclasses import replace
+
+from checks.columns import find_column
 from checks.findings import Unreadable
+from checks.notation_survey import notation_of
+from checks.pairing import counterpart
 from copywatch.config.jobs import JobConfig, TableConfig, TableRef
 from copywatch.context import Context
 from copywatch.engines.sql.table import SqlTable
@@ -35,6 +40,17 @@ class Sides:
     def note(self, failure: Unreadable) -> None:
         self._context.readers.note(failure)
 
+    def _with_notations(self, table: SqlTable, side: str) -> SqlTable:
+        spec = self._context.config.table_spec(self._job, self._table)
+        ordered = [
+            find_column(name, table.columns) if side == "source" else counterpart(spec, name, table.columns)
+            for name in filter(None, {spec.watermark, spec.window.column if spec.window else None})
+        ]
+        table.columns = [
+            replace(c, notation=notation_of(table, c)) if c in ordered else c for c in table.columns
+        ]
+        return table
+
     def _open(self, side: str, connection: str | None, ref: TableRef | None, where: str | None) -> SqlTable:
         if connection is None or ref is None:
             raise Unreadable(f"The config names no {side} for this table.")
@@ -42,7 +58,8 @@ class Sides:
             raise Skipped(f"Not checked: connection {connection} is in its quiet hours.")
         if side not in self._opened:
             try:
-                self._opened[side] = self._context.readers.open(connection, ref, where, side=side)
+                table = self._context.readers.open(connection, ref, where, side=side)
+                self._opened[side] = self._with_notations(table, side)
             except Unreadable as failure:
                 self._opened[side] = failure
         opened = self._opened[side]

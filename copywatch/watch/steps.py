@@ -70,7 +70,7 @@ def comparison_for(inputs: Inputs, memory: RowMemory) -> Comparison | None:
     # A dropped primary key weakens nothing, and `key: none` cannot see a loss by key mended.
     is_open = bool(memory.lost and memory.ledger.losses)
     if not key and (spec.key is None or is_open):
-        copied = (counterpart(spec, name, destination.columns) for name in memory.key)
+        copied = (counterpart(spec, name, destination.columns, source.columns) for name in memory.key)
         key = memory.key if all(copied) and all(find_column(n, source.columns) for n in memory.key) else ()
     return compare(spec, key, source, destination, inputs.now) if key else None
 

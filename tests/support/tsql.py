@@ -112,6 +112,11 @@ def _in(node):
     return node
 
 
+def _substring(node):
+    start, length = (int(node.args[name].name) for name in ("start", "length"))
+    return _call("array_slice", node.this, *map(exp.Literal.number, (start, start + length - 1)))
+
+
 def _collate(node):
     node.this.meta["utf8"] = node.expression.name.endswith("_UTF8")
     return node.this
@@ -150,7 +155,7 @@ _SHIMS = {
     exp.Literal: _literal,
     exp.National: _literal,
     exp.MD5: lambda node: _call("unhex", _call("md5", node.this)),
-    exp.Substring: lambda node: _call("array_slice", node.this, node.args["start"], node.args["length"]),
+    exp.Substring: _substring,
     exp.Convert: lambda node: _call("hex", node.expression) if node.text("style") == "2" else node,
     exp.NumberToStr: lambda node: _call("shortest", node.this),
     exp.Extract: lambda node: _call("nanosecond", node.expression) if node.name == "nanosecond" else node,

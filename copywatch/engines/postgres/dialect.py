@@ -1,5 +1,6 @@
 """PostgreSQL's SQL, from version 14."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from checks.columns import ColumnType, Family, from_ticks
@@ -15,7 +16,8 @@ _DAY = (
     r"(?!0000)(\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
     r"|(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)"
 )
-_INSTANT = rf"(-?infinity|{_DAY}([ T]{_CLOCK}( ?(Z|UTC|[+-](0\d|1[0-5])(:?[0-5]\d)?))?)?)"
+_COMPACT_DAY = re.sub(r"(?<=[)}2])-(?=[(23]|02)", "", _DAY)
+_INSTANT = rf"(-?infinity|{_COMPACT_DAY}|{_DAY}([ T]{_CLOCK}( ?(Z|UTC|[+-](0\d|1[0-5])(:?[0-5]\d)?))?)?)"
 
 
 class PostgresDialect(PostgresLikeDialect):
@@ -101,6 +103,8 @@ class PostgresDialect(PostgresLikeDialect):
     def _seek(self, field: Field, values: Sequence[Value]) -> tuple[str, str, Callable[[Value], str]]:
         """What to match a key's part with, its type and its spelling: the bare column, where exact."""
         column, kind, form = self.quote(field.column.name), field.column.type, field.form
+        if kind.name == "money":  # It has no operator with any other type.
+            column += "::numeric"
         if form is Form.INTEGER and kind.family in (Family.INTEGER, Family.DECIMAL):
             return column, "bigint", str
         if form is Form.GUID and kind.family is Family.GUID:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from checks.columns import Column, Family
-from checks.tables import Field
+from checks.tables import Field, Form
 from copywatch.engines.postgres.dialect import PostgresDialect
 from copywatch.engines.postgres.traits import TRAITS
 from copywatch.engines.sql.postgres_like import PostgresLikeScript
@@ -35,6 +35,14 @@ class PostgresScript(PostgresLikeScript):
 
     def number_in(self, text: str) -> str:
         return PostgresDialect().number_in(text)
+
+    def instant_in(self, text: str) -> str:
+        is_time = PostgresDialect().spells_time(text, Form.INSTANT)
+        return f"CASE WHEN {is_time} THEN CAST({text} AS {self.instant_type}) END"
+
+    def term(self, field: Field, alias: str = "") -> str:
+        term = super().term(field, alias)
+        return f"CAST({term} AS numeric)" if field.column.type.name == "money" else term
 
     def newest_first(self, field: Field) -> str:
         return f"{super().newest_first(field)} NULLS LAST"

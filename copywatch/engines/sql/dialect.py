@@ -6,12 +6,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from checks.columns import FIRST_TICK, ColumnType, Family
+from checks.columns import FIRST_TICK, Column, ColumnType, Family
 from checks.findings import Key
+from checks.notation import Notation, Style
+from checks.notation_survey import MOST_IN_MILLIONTHS
 from checks.tables import Buckets, Field, Form
+from copywatch.engines.sql.notation import as_iso, as_number
 
 TRUE_WORDS = "('true', 't', '1', 'y', 'yes')"
 _FALSE_WORDS = "('false', 'f', '0', 'n', 'no')"
+_BIGINT = Column("", ColumnType(Family.INTEGER, "bigint", bits=64))
 _NO_TIME = 2 * FIRST_TICK
 GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
@@ -116,7 +120,12 @@ class Dialect(ABC):
         sql = sql or self.quote(field.column.name)
         if field.form is Form.PRESENCE:
             return f"CASE WHEN {sql} IS NOT NULL THEN 'v' END"
-        spelt = self._leniently(field, sql) if field.lenient else self.spell(field, sql)
+        if field.lenient:
+            spelt = self._leniently(field, sql)
+        elif field.column.notation and field.form.is_integer:
+            spelt = self._noted(field, field.column.notation, sql)
+        else:
+            spelt = self.spell(field, sql)
         if field.folded:
             return f"LOWER({spelt})"
         if field.unit == 1:
@@ -132,7 +141,36 @@ class Dialect(ABC):
             known = f"WHEN {self.is_true(sql)} THEN 1 WHEN LOWER(RTRIM({text})) IN {_FALSE_WORDS} THEN 0"
         else:
             known = f"WHEN {self.spells_time(text, field.form)} THEN {self.spell(field, text)}"
-        return f"CASE {known} WHEN {sql} IS NOT NULL THEN {self.integer(_NO_TIME)} END"
+        # In a key, two such texts must stay two.
+        as_text = Field(field.column, Form.TEXT)
+        own = self.text_hash(self.in_utf8(as_text, self.spell(as_text, sql)))
+        return f"CASE {known} WHEN {sql} IS NOT NULL THEN {self.integer(_NO_TIME)} - {own} END"
+
+    def _noted(self, field: Field, notation: Notation, sql: str) -> str:
+        """NULL for a value that does not follow the notation, or that 64 bits cannot hold."""
+        is_text = field.column.type.family is Family.TEXT
+        text = f"LTRIM(RTRIM({self.as_text(sql)}))"
+        if notation.style is Style.TIME:
+            text = as_iso(notation, text)
+            return f"CASE WHEN {self.spells_time(text, Form.INSTANT)} THEN {self.spell(field, text)} END"
+        if notation.style not in (Style.WHOLE, Style.FRACTION):
+            number = (
+                as_number(notation, text, self.length, self._bigint, self.string)
+                if notation.has_order
+                else "NULL"
+            )
+            return self._bigint(number)
+        number = self.number_in(text) if is_text else sql
+        if field.column.type.name.endswith("money"):
+            number = f"CAST({sql} AS DECIMAL(38, 4))"
+        if field.form is Form.MILLIONTHS:
+            most, spelt = MOST_IN_MILLIONTHS, self.millionths(field.column.type, number)
+        else:
+            most, spelt = 2**63 - 1024, self._bigint(f"FLOOR({number})")
+        return f"CASE WHEN {number} BETWEEN {-most} AND {most} THEN {spelt} END"
+
+    def _bigint(self, number: str) -> str:
+        return self.spell(Field(_BIGINT, Form.INTEGER), f"({number})")
 
     @abstractmethod
     def spells_time(self, text: str, form: Form) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from checks.columns import Family
 from checks.findings import Key
+from checks.pairing import watermark_field
 from checks.tables import (
     Between,
     Beyond,
@@ -202,6 +203,8 @@ class Queries:
                 return f"({' AND '.join(tests) or f'{dialect.quote(field.column.name)} IS NOT NULL'})"
             case Beyond():
                 return beyond(dialect, condition)
+            case IsNull(column) if column.notation and column.notation.has_order:
+                return f"{dialect.value(watermark_field(column))} IS NULL"
             case IsNull(column):
                 return f"{dialect.quote(column.name)} IS NULL"
             case IsTrue(column):

@@ -3,6 +3,7 @@
 import re
 import struct
 from abc import ABC, abstractmethod
+from base64 import b64encode
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -21,11 +22,13 @@ from checks.columns import (
     from_ticks,
     to_ticks,
 )
+from checks.notation import Style
 from checks.tables import Field, Form, Traits
 from checks.type_fit import number_range
 from copywatch.config.jobs import TableRef
 from copywatch.engines.sql.dialect import NUMBER, TRUE_WORDS, quoted
 from copywatch.engines.sql.layout import listed
+from copywatch.engines.sql.notation import as_iso, as_number
 from copywatch.engines.sql.user_sql import enclosed
 
 # What a terminal obeys or a paste would change.
@@ -116,8 +119,13 @@ class Script(ABC):
         column, kind = self.name(field.column.name, alias), field.column.type
         if kind.family is not Family.TEXT:
             return column
+        notation, text = field.column.notation, f"LTRIM(RTRIM({column}))"
         if field.form is Form.INSTANT:
-            return f"CAST({column} AS {self.instant_type})"
+            return self.instant_in(as_iso(notation, text) if notation and notation.pattern else column)
+        if notation and field.form.is_integer:
+            if notation.style in (Style.WHOLE, Style.FRACTION):
+                return self.number_in(column)
+            return as_number(notation, text, self.length, self.bigint, self.string)
         number = f"CAST({column} AS DECIMAL(38, 18))"
         if field.form is Form.MILLIONTHS:
             return number
@@ -128,6 +136,33 @@ class Script(ABC):
         if field.form is Form.GUID:
             return f"LOWER(RTRIM({column}))"
         return f"RTRIM({column})" if field.trimmed and not kind.padded else column
+
+    def instant_in(self, text: str) -> str:
+        """NULL where the text spells no time."""
+        return f"TRY_CAST(NULLIF({text}, '') AS {self.instant_type})"
+
+    def length(self, text: str) -> str:
+        return f"LENGTH({text})"
+
+    def bigint(self, number: str) -> str:
+        return f"CAST({number} AS BIGINT)"
+
+    def is_null(self, field: Field) -> str:
+        """Also true for a watermark's text that cannot be read."""
+        return f"{self.term(field) if field.column.notation else self.name(field.column.name)} IS NULL"
+
+    def stored(self, field: Field, value: int) -> str:
+        """A counter to store in the field's column."""
+        notation = field.column.notation
+        if notation is None or field.column.type.family is not Family.TEXT:
+            return self.literal(field, value)
+        if notation.style is Style.CODE:
+            return self.string(notation.code(value))
+        if notation.style is Style.BASE64:
+            return self.string(b64encode(value.to_bytes(8, signed=True)).decode())
+        if notation.style is Style.HEX:
+            return self.string(f"{notation.prefix}{value:016X}")
+        return self.string(self.literal(field, value).zfill(len(notation.pattern)))
 
     def is_loose(self, field: Field) -> bool:
         """Whether the engine's own equality can take 'a', 'A' and 'a ' for one key."""
@@ -214,6 +249,8 @@ class Script(ABC):
         """A time to store in a column. One without a zone gets the wall clock of `zone`."""
         wall = at.astimezone(ZoneInfo(zone) if zone and not column.type.zoned else UTC)
         ticks = to_ticks(wall.replace(tzinfo=UTC, microsecond=0))
+        if column.notation and column.notation.pattern:
+            return self.string(column.notation.time(wall))
         if column.type.family is Family.TEXT:
             return self.string(clock(ticks))
         return self.literal(Field(column, Form.INSTANT), ticks - ticks % column.type.unit)
@@ -243,6 +280,8 @@ def _rounding(field: Field) -> int:
     """How far the stored value can lie from the one that was read."""
     if field.form is Form.INSTANT and field.column.type.family is Family.TEXT:
         return MICROSECOND
+    if field.form is Form.INTEGER and field.column.notation and field.column.type.family in _NUMBERS:
+        return int(field.column.type.scale != 0)  # Its fraction was dropped.
     return int(field.form is Form.MILLIONTHS and (field.column.type.scale or 7) > 6)
 
 

@@ -49,6 +49,9 @@ class SqlServerScript(Script):
             return f"CAST('{clock(ticks)}+00:00' AS DATETIMEOFFSET)"
         return _DIALECT.instant(field, ticks)
 
+    def length(self, text: str) -> str:
+        return f"LEN({text})"
+
     def number_in(self, text: str) -> str:
         return f"TRY_CAST({text} AS DECIMAL(38, 18))"
 

@@ -22,7 +22,7 @@ def test_a_number_watermark_that_lands_as_text_is_still_a_number(watch, destinat
 
 @pytest.mark.parametrize(
     ("kind", "original", "copied_as", "copied"),
-    [("timestamp", at, "bigint", int), ("rowversion", lambda key: key.to_bytes(8), "text", hex)],
+    [("timestamp", at, "bigint", int), ("rowversion", lambda key: key.to_bytes(8), "text", str)],
 )
 def test_a_watermark_that_lands_without_its_order_is_left_out(watch, kind, original, copied_as, copied):
     copy = watch("sqlserver", "duckdb")
