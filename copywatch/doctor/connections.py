@@ -1,10 +1,10 @@
 """Tries a connection, and the tables behind it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from checks.columns import find_name
+from checks.columns import Column
 from checks.findings import Unreadable
 from checks.wording import counted
 from copywatch.base.trials import Level, TrialResult, failed
@@ -13,6 +13,9 @@ from copywatch.engines.access import TableTrial
 from copywatch.engines.pool import ReaderPool
 from copywatch.engines.registry import ENGINES
 from copywatch.engines.sql.table import SqlTable
+
+# Of a table's columns, those that the login must be able to read.
+Choice = Callable[[Sequence[Column]], Sequence[Column]]
 
 
 class ConnectionTrial:
@@ -41,8 +44,8 @@ class ConnectionTrial:
         except Unreadable as failure:
             self._stop(failure)
 
-    def read(self, target: TableTrial, place: str, columns: Sequence[str]) -> SqlTable | None:
-        """Selects these columns, or else all, from at most one row. None where that cannot be done."""
+    def read(self, target: TableTrial, place: str, columns: Choice) -> SqlTable | None:
+        """Selects the chosen columns from at most one row. None where that cannot be done."""
         if self._stopped:
             return None
         place = f"the query of {place}" if target.ref.query else str(target.ref)
@@ -72,11 +75,10 @@ class ConnectionTrial:
         )
         yield TrialResult(Level.OK, self._access.subject, f"{self._greeting} {tables}")
 
-    def _tried(self, target: TableTrial, columns: Sequence[str]) -> tuple[SqlTable | None, list[TrialResult]]:
+    def _tried(self, target: TableTrial, columns: Choice) -> tuple[SqlTable | None, list[TrialResult]]:
         try:
             table = self._readers.open(self._name, target.ref, target.where)
-            names = [column.name for column in table.columns]
-            copied = [name for name in names if not columns or find_name(name, columns)]
+            copied = [column.name for column in columns(table.columns)]
             has_rows = bool(table.session.fetch(table.queries.any_row(copied)))
         except Unreadable as failure:
             if failure.connection:

@@ -1,12 +1,16 @@
 """One round of every trial."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
+from checks.columns import Column, find_name
 from checks.findings import Unreadable
+from checks.jobs import TableSpec
+from checks.schema.routes import find_routes, role_of
 from copywatch.base.trials import Level, TrialResult, folded
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.model import Config
@@ -19,6 +23,7 @@ from copywatch.doctor.runs import run_results
 from copywatch.doctor.state import state_result
 from copywatch.engines.access import TableTrial
 from copywatch.engines.pool import ReaderPool
+from copywatch.engines.sql.table import SqlTable
 from copywatch.state.catalogue import State
 from copywatch.state.sqlite import SqliteStore
 
@@ -85,14 +90,9 @@ def _table(
     context: Context, job: JobConfig, table: TableConfig, trials: dict[str, ConnectionTrial], place: str
 ) -> Iterator[TrialResult]:
     spec, sides = context.config.table_spec(job, table), _sides(job, table)
-    # Under a mapping, a login may be kept from the source columns that the job leaves out.
-    needed = (
-        [*spec.columns, *(spec.key or ()), *filter(None, [spec.watermark])] if spec.maps_every_column else []
-    )
-    source, destination = (
-        trials[side[0]].read(side[1], place, columns) if side else None
-        for side, columns in zip(sides, (needed, []), strict=True)
-    )
+    destination = trials[sides[1][0]].read(sides[1][1], place, lambda columns: columns) if sides[1] else None
+    copied = partial(_copied, spec, destination)
+    source = trials[sides[0][0]].read(sides[0][1], place, copied) if sides[0] else None
     if sides[0] is None:
         yield TrialResult(Level.NOTE, "tables", "Rows are not compared: the job has no `source`.")
     yield from column_results(spec, source, destination)
@@ -101,3 +101,16 @@ def _table(
             yield from key_results(spec, source)
         except Unreadable as failure:
             trials[str(job.source)].report(failure, place)
+
+
+def _copied(spec: TableSpec, destination: SqlTable | None, columns: Sequence[Column]) -> Sequence[Column]:
+    """Under a mapping, a login may be kept from the source columns that the job leaves out."""
+    routes = find_routes(spec, columns, destination.columns if destination else ())
+    return [
+        column
+        for column in columns
+        if not spec.columns
+        or column.name in routes
+        or find_name(column.name, spec.columns)
+        or role_of(spec, column.name)
+    ]

@@ -172,8 +172,24 @@ def test_a_bad_value_in_a_key_or_a_watermark_is_one_row(watch, destination):
     assert copy.check().counts == {"rows_missing": 2, "rows_extra": 2, "rows_stale": 1}
 
 
+def test_counts_find_a_loss_where_the_watermark_has_no_order(watch):
+    copy = watch()
+    copy.table |= {"key": "none", "freshness": {"within": "99h", "when": "changed"}}
+    rows = [(n, f"{n:02}/01/2026") for n in range(1, 12)]
+    copy.fill(rows, without(rows, 7), COLUMNS | {"changed": "text"})
+    assert copy.check()["count_gap"]["severity"] == "warning"
+    assert copy.check(hours=49)["count_gap"]["severity"] == "failing"
+
+
 def test_a_money_key(watch):
     copy = watch("postgres", "duckdb")
     rows = [(f"{n}.50", changed) for n, changed in ROWS]
     copy.fill(rows, without(rows, "7.50"), COLUMNS | {"id": "money"}, COLUMNS | {"id": "decimal(19,2)"})
     assert losses(copy.check()) == {"rows_missing": [["7.5"]]}
+
+
+def test_a_sanitised_column_that_lands_all_null_is_altered(watch):
+    copy = watch()
+    rows, copies = ([(*row, price) for row in ROWS] for price in (5, None))
+    copy.fill(rows, copies, COLUMNS | {"Unit Price": "int"}, COLUMNS | {"unit_price": "int"})
+    assert copy.check("--values").counts == {"values_altered": 30}
