@@ -114,7 +114,9 @@ class _Merge:
         if self.comparison.spec.write in (Write.MERGE, Write.OVERWRITE):
             merged = "Merge the staged rows. A newer row stays as it is, and running it twice is safe."
             merged += " A row that is wrongly flagged deleted loses its flag." * bool(self.flagged)
-            return merged, [self._merge([], *self._update(self._not_newer()), insertion(self.values))]
+            revived = self._unflagging([], self._updatable)
+            merge = self._merge(self.live, *self._update(self._not_newer()), insertion(self.values))
+            return merged, [*revived, merge]
         text = "Add only the versions that are not there, so that nothing is duplicated, even if run twice."
         if self.watermark and self.lost.back_dated.highest is not None:
             text += " First delete the versions dated after the source's row, which would hide it."
@@ -122,7 +124,7 @@ class _Merge:
 
     def _append(self) -> list[str]:
         if self.watermark is None:
-            return [*self._unflagging([]), self._merge([], insertion(self.values))]
+            return [*self._unflagging([]), self._merge(self.live, insertion(self.values))]
         old, new = (self.sql.term(self.watermark, alias) for alias in "ds")
         statements = self._unflagging([same_version(self.sql, self.watermark)])
         if set_back := self._set_back():
@@ -132,9 +134,19 @@ class _Merge:
         corrections = self._update(same_version(self.sql, self.watermark)) if self._alters else []
         return [*statements, self._merge(present, *corrections, insertion(self.values))]
 
-    def _unflagging(self, tests: Sequence[str]) -> list[str]:
-        change = f"WHEN MATCHED THEN UPDATE SET {listed(assignments(self.unflagged))}"
-        return [self._merge([*tests, *self.flagged], change)] if self.flagged else []
+    def _unflagging(self, tests: Sequence[str], values: dict[str, str] | None = None) -> list[str]:
+        """Only a key's lone row. Beside another it would come back as a duplicate."""
+        if not self.flagged:
+            return []
+        place, on = self.diagnosis.destination, [*same_key(self.sql, self.key), *tests]
+        key = ", ".join(self.sql.exact(part, "s") for part in self.key)
+        counted = bracketed(
+            f"SELECT s.*, COUNT(*) OVER (PARTITION BY {key}) AS cw_copies\n"
+            f"FROM {self._staged} AS s\nJOIN {place.relation} AS d ON {' AND '.join(on)}"
+        )
+        lone = f"(SELECT * FROM {counted} AS counted WHERE cw_copies = 1)"
+        change = f"WHEN MATCHED THEN UPDATE SET {listed(assignments(values or self.unflagged))}"
+        return [place.merge(lone, [*on, *self.flagged], change)]
 
     def _scd2(self) -> list[str]:
         flags, current = flagging(self.diagnosis), spelt(self.sql, self.comparison.scope.open_versions, "d")
@@ -148,7 +160,7 @@ class _Merge:
             statements.append(self._merge([*current, f"({outdated})"], closing))
             same = same_version(self.sql, self.watermark)
         corrections = self._update(same) if self._alters else []
-        return [*statements, self._merge(current, *corrections, insertion(self.values | flags.opening))]
+        return [*statements, self._merge(self.live, *corrections, insertion(self.values | flags.opening))]
 
     @property
     def _alters(self) -> bool:
@@ -165,19 +177,28 @@ class _Merge:
         if self.watermark is None:
             return None
         old, new = (self.sql.term(self.watermark, alias) for alias in "ds")
-        tests = [f"{old} <= {new}", f"{old} IS NULL", self._set_back(), *self.flagged]
+        tests = [f"{old} <= {new}", f"{old} IS NULL", self._set_back()]
         return "(" + " OR ".join(filter(None, tests)) + ")"
 
+    @property
+    def _updatable(self) -> dict[str, str]:
+        return {name: value for name, value in self.values.items() if name not in self.never_updated}
+
     def _update(self, condition: str | None) -> list[str]:
-        changes = assignments({k: value for k, value in self.values.items() if k not in self.never_updated})
+        changes = assignments(self._updatable)
         matched = f"WHEN MATCHED AND {condition}" if condition else "WHEN MATCHED"
         return [f"{matched} THEN\n  UPDATE SET {listed(changes)}"] if changes else []
 
     def _merge(self, tests: Sequence[str], *clauses: str) -> str:
-        """One staged row for each key, in case the staging table was loaded twice."""
+        return self.diagnosis.destination.merge(
+            self._staged, [*same_key(self.sql, self.key), *tests], *clauses
+        )
+
+    @property
+    def _staged(self) -> str:
+        """One row for each key, in case the staging table was loaded twice."""
         sql, stage = self.sql, self.diagnosis.scratch("stage").relation
         order = sql.newest_first(self.watermark or self.key[0])
         rank = f"ROW_NUMBER() OVER (PARTITION BY {', '.join(map(sql.exact, self.key))} ORDER BY {order})"
         ranked = bracketed(f"SELECT *, {rank} AS cw_rank\nFROM {stage}")
-        staged = f"(SELECT * FROM {ranked} AS staged WHERE cw_rank = 1)"
-        return self.diagnosis.destination.merge(staged, [*same_key(sql, self.key), *tests], *clauses)
+        return f"(SELECT * FROM {ranked} AS staged WHERE cw_rank = 1)"

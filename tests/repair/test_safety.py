@@ -135,6 +135,22 @@ def test_deletes_are_flagged_and_a_wrong_flag_is_cleared(watch, write, kind, yes
     ]
 
 
+@pytest.mark.parametrize(
+    ("write", "engine"),
+    [("merge", "delta"), ("merge", "sqlserver"), ("append", "duckdb"), ("scd2", "duckdb")],
+)
+def test_a_flagged_row_does_not_come_back_beside_another(watch, write, engine):
+    copy = watch("duckdb", engine)
+    copy.table |= {"write": write, "deleted_column": "gone"}
+    own = {"Is_Current": "bool"} if write == "scd2" else {}
+    rows = [(*row, "right") for row in numbered(20)]
+    odd = [(1, "old", True), (1, "wrong", False), (2, "old", True), (2, "old", True), (3, "right", True)]
+    copied = [(key, at(key), *rest) for key, *rest in odd] + [(*row, False) for row in rows[3:]]
+    copy.fill(rows, [(*row, *[True] * len(own)) for row in copied], NAMED, NAMED | {"gone": "bool"} | own)
+    mend(copy)
+    assert [row[:2] for row in held(copy, "id, name, gone") if row[2]] == [(1, "old"), (2, "old"), (2, "old")]
+
+
 def test_rows_that_the_source_has_flagged_are_not_staged(watch):
     copy = watch()
     copy.table["deleted_column"] = "gone"
