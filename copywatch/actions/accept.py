@@ -1,12 +1,13 @@
 """Takes a table as it stands now for known, so that only what happens next is news."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from checks.acceptance import Known, KnownFinding
 from checks.findings import Finding, Kind, Severity, Verdict
+from checks.history.job_incident import held
 from checks.incidents import Incident, Observation, Resolution, Scope, Subject
 from checks.rows.differences import LETTERS, Difference
 from checks.rows.inspection import Inspection
@@ -79,10 +80,9 @@ class _Heard:
         if difference.watermark is not None and (self.highest is None or difference.watermark > self.highest):
             self.highest = difference.watermark
 
-    def proved(self, seen: Inspection | None) -> frozenset[str]:
-        return frozenset().union(
-            *(prints for (kind, basis), prints in self.prints.items() if seen and seen.proves(kind, basis))
-        )
+    def proved(self, seen: Inspection | None, kinds: Collection[Kind]) -> frozenset[str]:
+        wanted = (each for each in self.prints if each[0] in kinds and seen and seen.proves(*each))
+        return frozenset().union(*(self.prints[each] for each in wanted))
 
 
 def accept_selection(context: Context, selection: Selection, terms: Terms) -> Iterator[Acceptance]:
@@ -97,7 +97,7 @@ def accept_selection(context: Context, selection: Selection, terms: Terms) -> It
             yield _closed(context, Acceptance(incident.subject), terms)
 
 
-def accept_incident(context: Context, typed_id: str, terms: Terms) -> Acceptance:
+def accept_incident(context: Context, typed_id: str, terms: Terms) -> Iterator[Acceptance]:
     incident = context.state.incidents.find(typed_id)
     if incident.resolved_at:
         raise AlreadyResolved(incident.id)
@@ -105,23 +105,36 @@ def accept_incident(context: Context, typed_id: str, terms: Terms) -> Acceptance
     if subject.scope is Scope.CONNECTION:
         raise BadTerms(f"That incident is about {subject.title}, and closes once it can be read again.")
     if entry := configured_table(context.config, incident):
-        return accept_table(context, *entry, terms)
-    return _closed(context, Acceptance(subject), terms)
+        yield accept_table(context, *entry, terms)
+        return
+    refused = False
+    for job in (job for job in context.config.jobs if job.name == subject.job):
+        for table in job.tables:
+            if kinds := {finding.kind for finding in _late(incident, table.name)}:
+                acceptance = accept_table(context, job, table, terms, only=kinds)
+                refused |= bool(acceptance.refusal)
+                yield acceptance
+    if not refused:
+        yield _closed(context, Acceptance(subject), terms)
 
 
-def accept_table(context: Context, job: JobConfig, table: TableConfig, terms: Terms) -> Acceptance:
+def accept_table(
+    context: Context, job: JobConfig, table: TableConfig, terms: Terms, only: Collection[Kind] = ()
+) -> Acceptance:
+    """With `only`, it takes what the job's incident holds of the table, and leaves the table's own."""
     subject, heard = Subject(Scope.TABLE, job.name, table.name), _Heard()
     inputs, before = prepare(context, job, table, Depth.FULL)
     inputs = replace(inputs, options=replace(inputs.options, listener=heard.hear))
-    examined = run_steps(
-        inputs, _as_if_always_empty(before, inputs.runs), (s for s in STEPS if s is not SWEEP)
-    )
+    memory = before if only else _as_if_always_empty(before, inputs.runs)
+    examined = run_steps(inputs, memory, (s for s in STEPS if s is not SWEEP))
     if examined.skipped:
         return Acceptance(subject, refusal=examined.skipped[0])
     findings = sum(examined.verdicts.values(), Verdict()).findings
     if failure := next((f for f in findings if f.kind is Kind.CHECK_FAILED), None):
         return Acceptance(subject, refusal=f"{failure.cause} {failure.advice}".strip())
-    proved = heard.proved(examined.outcomes[ROWS.name].inspection)
+    kinds = only or tuple(Kind)
+    findings = tuple(finding for finding in findings if finding.kind in kinds)
+    proved = heard.proved(examined.outcomes[ROWS.name].inspection, kinds)
     if len(proved | examined.after.accepted.in_force(context.now)) > MOST_DIFFERENCES:
         refusal = (
             f"More than {MOST_DIFFERENCES:,} rows differ, which is too many to remember. Copy them again "
@@ -130,15 +143,32 @@ def accept_table(context: Context, job: JobConfig, table: TableConfig, terms: Te
         return Acceptance(subject, refusal=refusal, too_many=True)
     rows = {f.kind: f.count or 0 for f in findings if f.kind in LETTERS and f.severity is Severity.FAILING}
     note = replace(terms.note(context.now), rows=sum(rows.values()))
-    schema, known = _accepting_findings(examined, findings, note.until)
-    state = replace(examined.after.state, schema=schema, rows=_written_off(examined.after.state.rows, note))
+    if only:
+        breaches = (finding for finding in findings if finding.kind not in LETTERS)
+        schema, known = before.state.schema, _knowing(examined.after.known, breaches, note.until)
+    else:
+        schema, known = _accepting_findings(examined, findings, note.until)
+    state = replace(
+        examined.after.state, schema=schema, rows=_written_off(examined.after.state.rows, note, kinds)
+    )
     accepted = _accepting_rows(examined.after.accepted, proved, heard.highest, note)
     record_accepted(context.state, inputs.key, TableMemory(state, known, accepted), findings)
     news = (
         f for f in findings if f.kind not in LETTERS and (f.severity is not Severity.NOTE or f.kind in _DRIFT)
     )
     emptied = _had_rows(before.state) and not _had_rows(state)
-    return _closed(context, Acceptance(subject, tuple(news), rows, state.rows.waiting, emptied), terms)
+    acceptance = Acceptance(subject, tuple(news), rows, state.rows.waiting, emptied)
+    if only:
+        return acceptance
+    of_job = Subject(Scope.JOB, job.name)
+    if late := _late(context.state.incidents.current(of_job), table.name):
+        _end(context, of_job, late, note)
+    return _closed(context, acceptance, terms)
+
+
+def _late(incident: Incident | None, table: str) -> tuple[Finding, ...]:
+    """What a job's incident holds of a table's data."""
+    return tuple(f for f in held(incident, *LETTERS, Kind.FRESHNESS_BROKEN) if f.table == table)
 
 
 def _as_if_always_empty(memory: TableMemory, runs: RunContext | None) -> TableMemory:
@@ -168,12 +198,13 @@ def _accepting_findings(
     if gap:
         has_lapsed = known.shortfall_until and known.shortfall_until <= examined.inputs.now
         known = replace(known, shortfall=gap + (0 if has_lapsed else known.shortfall), shortfall_until=until)
-    each = (*known.findings, *(KnownFinding.of(finding, until) for finding in warnings))
-    return anew.after.state.schema, replace(
-        known,
-        findings=tuple({finding.identity: finding for finding in each}.values()),
-        emptied_after=None if _had_rows(memory.state) else known.emptied_after,
-    )
+    known = replace(known, emptied_after=None if _had_rows(memory.state) else known.emptied_after)
+    return anew.after.state.schema, _knowing(known, warnings, until)
+
+
+def _knowing(known: Known, findings: Iterable[Finding], until: datetime | None) -> Known:
+    each = (*known.findings, *(KnownFinding.of(finding, until) for finding in findings))
+    return replace(known, findings=tuple({finding.identity: finding for finding in each}.values()))
 
 
 def _accepting_rows(
@@ -191,15 +222,23 @@ def _accepting_rows(
     )
 
 
-def _written_off(rows: RowMemory, note: AcceptanceNote) -> RowMemory:
+def _written_off(rows: RowMemory, note: AcceptanceNote, kinds: Collection[Kind]) -> RowMemory:
     """What has no key to be accepted by is forgotten: rows that cannot be traced, and a short snapshot."""
     ledger = rows.ledger
-    losses = tuple(replace(loss, untraced=0, unnamed=0) for loss in ledger.losses)
+    losses = tuple(
+        replace(loss, untraced=0, unnamed=0) if loss.kind in kinds else loss for loss in ledger.losses
+    )
     ledger = replace(
         ledger, losses=losses, snapshots=ledger.snapshots and replace(ledger.snapshots, short=None)
     )
     again = min(filter(None, (rows.look_again_at, note.until)), default=None)
-    return replace(rows, ledger=ledger, lost=0, accepted=rows.accepted + note.rows, look_again_at=again)
+    return replace(
+        rows,
+        ledger=ledger,
+        lost=max(rows.lost - note.rows, 0),
+        accepted=rows.accepted + note.rows,
+        look_again_at=again,
+    )
 
 
 def _had_rows(state: TableState) -> bool:
@@ -211,17 +250,20 @@ def _closed(context: Context, acceptance: Acceptance, terms: Terms) -> Acceptanc
     incident = context.state.incidents.current(acceptance.subject)
     if incident is None:
         return acceptance
-    held = tuple(problem.finding for problem in incident.problems)
-    stops = [f for f in held if f.kind is Kind.REFRESH_DELAYED and f.run_id is None]
+    note, findings = terms.note(context.now), tuple(problem.finding for problem in incident.problems)
+    stops = [f for f in findings if f.kind is Kind.REFRESH_DELAYED and f.run_id is None]
     for stop in stops:
-        context.state.stops.put(str(stop.job), AcceptedStop(stop.evidence["last_start"]))
-    note = terms.note(context.now)
+        context.state.stops.put(str(stop.job), AcceptedStop(stop.evidence["last_start"], note.until))
+    _end(context, incident.subject, findings, note)
+    of_runs = (finding for finding in findings if finding.run_id)
+    return replace(acceptance, findings=(*acceptance.findings, *of_runs, *stops), closed=incident)
+
+
+def _end(context: Context, subject: Subject, findings: tuple[Finding, ...], note: AcceptanceNote) -> None:
     ending = (
         f"Accepted by {note.by}" + (f" until {moment(note.until)}" if note.until else "") + ", with no repair"
     )
     ending += f": {note.reason}" if note.reason else "."
     context.observe(
-        Observation(incident.subject, Verdict(), resolution=Resolution.ACCEPTED, ending=ending, mends=held)
+        Observation(subject, Verdict(), resolution=Resolution.ACCEPTED, ending=ending, mends=findings)
     )
-    of_runs = (finding for finding in held if finding.run_id)
-    return replace(acceptance, findings=(*acceptance.findings, *of_runs, *stops), closed=incident)

@@ -48,7 +48,7 @@ def accept(
     selection, status = select(loaded, job or None, table or None), 0
     with open_context(loaded, now) as context:
         for acceptance in (
-            [accept_incident(context, incident, terms)]
+            accept_incident(context, incident, terms)
             if incident
             else accept_selection(context, selection, terms)
         ):

@@ -9,6 +9,7 @@ from checks.runs import Lane
 @dataclass(frozen=True)
 class AcceptedStop:
     last_start: str  # Of the job's last run. A stop after a later run is news.
+    until: datetime | None = None
 
 
 def baseline_key(job: str, lane: Lane) -> str:

@@ -196,7 +196,8 @@ def _record_silence(context: Context, job: JobSpec, history: History, news: JobN
     starts = [datetime.fromtimestamp(at, UTC) for at in history.starts if at <= context.now.timestamp()]
     verdict = judge_silence(job, starts, context.now)
     stop = context.state.stops.get(job.name) if verdict.findings else None
-    if stop and stop.last_start == verdict.findings[0].evidence["last_start"]:
+    in_force = stop and (stop.until is None or context.now < stop.until)
+    if stop and in_force and stop.last_start == verdict.findings[0].evidence["last_start"]:
         return replace(verdict, findings=tuple(map(as_accepted, verdict.findings)))
     alone = Subject(Scope.TABLE, job.name)
     silences = [

@@ -116,8 +116,10 @@ def _counts(inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
     if inputs.spec.key is None and (primary := ", ".join(sides[0].primary_key)):
         remark = f"Compared by count: the destination lacks the key ({primary}). Map it under `columns`."
         verdict += Verdict(remarks=(remark,))
+    by_key = replace(memory.by_key, look_again_at=memory.accepted.next_end(inputs.now))
     return Outcome(
-        verdict, replace(memory, by_count=by_count, known=replace(memory.known, shortfall=shortfall))
+        verdict,
+        replace(memory, by_key=by_key, by_count=by_count, known=replace(memory.known, shortfall=shortfall)),
     )
 
 

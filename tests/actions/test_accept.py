@@ -8,6 +8,7 @@ from copywatch.actions import accept
 from copywatch.state.records import Records
 from copywatch.state.store import LARGEST_BODY
 from copywatch.state.tables import Accepted
+from tests.support.nightly import ROWS, nightly, standing, written
 from tests.support.watched import at, numbered, without
 
 
@@ -191,3 +192,42 @@ def test_the_start_of_an_id_will_do_but_not_a_resolved_incidents(orders):
     outcome = orders.command("accept", first["id"], hours=4)
     assert (outcome.exit_code, "is resolved" in outcome.stderr) == (2, True)
     assert orders.check(hours=5).counts == {"rows_missing": 1}
+
+
+def overdue_while_runs_fail(watch, copied=ROWS, **table):
+    copy = nightly(watch, **table)
+    copy.hold(ROWS + written(2_001, 20, hours=1), copied)
+    copy.check(hours=2)
+    for day in (1, 2, 3):
+        copy.night(day, "failed")
+    (of_job,) = (each for each in copy.check(hours=72).incidents if each["table"] is None)
+    assert "rows_missing" in of_job["kinds"]
+    return copy, of_job["id"]
+
+
+@pytest.mark.slow
+def test_a_jobs_incident_is_accepted_with_all_that_it_holds_and_no_more(watch):
+    altered = [(*ROWS[0][:2], "wrong"), *ROWS[1:]]
+    copy, incident = overdue_while_runs_fail(watch, altered, freshness={"within": "110h"})
+    assert "rows_missing: 20 rows" in accepted(copy, incident, hours=73)
+    assert [each["kinds"] for each in copy.check(hours=74).incidents] == [["values_altered"]]
+
+
+@pytest.mark.slow
+def test_a_tables_accepted_rows_leave_the_jobs_incident_at_once(watch):
+    copy, _ = overdue_while_runs_fail(watch)
+    accepted(copy, hours=73)
+    assert (
+        "missing"
+        not in copy.command("incidents", "--format", "json", hours=73).json["incidents"][0]["summary"]
+    )
+    assert standing(copy.check(hours=74))["accepted"] == 20
+
+
+@pytest.mark.slow
+def test_an_accepted_stop_is_news_again_when_the_acceptance_lapses(watch):
+    copy = nightly(watch)
+    copy.job["every"] = "1d"
+    (incident,) = copy.check(hours=80).incidents
+    accepted(copy, incident["id"], "--for", "1d", hours=80)
+    assert [copy.check(hours=hours).status for hours in (103, 104)] == ["ok", "warning"]

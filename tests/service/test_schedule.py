@@ -1,11 +1,14 @@
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
 from unittest.mock import patch
 
 import pytest
 
+from copywatch.actions.accept import Terms, accept_table
 from copywatch.base.errors import StateError
+from copywatch.engines.pool import ReaderPool
 from tests.support.site import MINUTE
 
 SECOND = timedelta(seconds=1)
@@ -208,3 +211,19 @@ def test_a_deadline_brings_on_one_full_check(site, depths):
     assert depths() == ["full", "light"]
     site.run(15)
     assert depths() == ["full"]
+
+
+@pytest.mark.parametrize("key", [["id"], "none"], ids=str)
+def test_each_acceptance_that_lapses_brings_on_a_full_check(site, depths, key):
+    site.tables[0]["key"] = key
+    site.configure()
+    site.run()
+    (job,) = site.service.config.jobs
+    for minutes in (22, 52):
+        context = replace(site.service.context(), readers=ReaderPool(site.service.config.connections))
+        with closing(context.readers):
+            assert not accept_table(
+                context, job, job.tables[0], Terms("kim", lasting=minutes * MINUTE)
+            ).refusal
+    site.run(70)
+    assert depths().count("full") == 3
