@@ -139,6 +139,8 @@ def _sightings(seen: Inspection, began: datetime) -> tuple[Sighting, ...]:
         spans = is_vague and sighting.overflowed and _is_spanned(sighting, seen)
         if prints or spans:
             kept.append(replace(sighting, fingerprints=prints, overflowed=is_vague and sighting.overflowed))
+        elif not kept and _is_still_behind(seen) and proof.has_stood_still(sighting):
+            kept.append(replace(sighting, fingerprints=frozenset(), overflowed=False))
     room = max(REMEMBERED - sum(len(sighting.fingerprints) for sighting in kept), 0)
     new, top = (
         members[None],
@@ -167,6 +169,12 @@ def _sightings(seen: Inspection, began: datetime) -> tuple[Sighting, ...]:
             )
         )
     return _bounded(kept)
+
+
+def _is_still_behind(seen: Inspection) -> bool:
+    """Rows wait, and none has been proved lost or accepted in their stead."""
+    is_told = seen.fresh[Kind.ROWS_MISSING].rows or seen.accepted_rows
+    return bool(seen.unproved[Kind.ROWS_MISSING].rows or seen.waiting.rows) and not is_told
 
 
 def _is_spanned(sighting: Sighting, seen: Inspection) -> bool:

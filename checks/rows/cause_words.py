@@ -89,7 +89,8 @@ EXPLANATIONS = {
     Cause.GONE_AT_SOURCE: (
         "[It was|They were] lost, and the source no longer shows [it|them]: deleted there, or outside the "
         "table's `where` or `window` now. No run can copy [it|them].",
-        "Restore what was lost from a backup, or let it go with `copywatch accept`.",
+        "Restore what was lost from a backup, or let it go with `copywatch accept`. "
+        "A row that has only aged out of `window` can be back-filled once that is widened.",
     ),
     Cause.SOURCE_RESTARTED: (
         "The source's {watermark} has started again below the job's watermark, so no run fetches new rows.",

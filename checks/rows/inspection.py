@@ -109,7 +109,7 @@ def inspect(
     keyless = _keyless(comparison) if survey.keyless else EMPTY
     destination = total({0: total(survey.destination), 1: keyless})
     extent = whole or Extent(destination.rows, destination.highest, surveyed_mark(comparison, survey))
-    proof = Proof(ledger, RunEvidence(options.runs, now), comparison, extent.mark, extent.rows)
+    proof = Proof(ledger, RunEvidence(options.runs, now), comparison, extent.mark, extent.rows, extent.top)
     search, waiting = _searched(comparison, survey, proof.cut, future)
     if finer := finer_buckets(survey, search.imbalance):
         search, waiting = _searched(comparison, take_survey(comparison, finer), proof.cut, future)

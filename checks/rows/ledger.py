@@ -24,6 +24,11 @@ class Sighting:
     until: datetime | None = None  # When the look ended. A run that began meanwhile may have read less.
     previous: datetime | None = None  # The look before it, which saw none of them.
 
+    @property
+    def is_deserted(self) -> bool:
+        """Its rows left the source uncopied. It is kept for its deadline, while nothing else is copied."""
+        return not (self.fingerprints or self.overflowed)
+
 
 class LostRow(NamedTuple):
     key: Key

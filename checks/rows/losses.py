@@ -59,11 +59,15 @@ def follow_up(comparison: Comparison, ledger: Ledger, accepted: frozenset[str], 
     copies = comparison.destination.lookup(buckets, keys)
     source = replace(side, always=side.view.where).lookup(buckets, keys)
     source, copies = matched_in_any_case(comparison, source, copies)
+    may_age_out = comparison.window and comparison.spec.write is not Write.OVERWRITE
+    aged_out = side.lookup(buckets, keys - source.keys()) if may_age_out else {}
     for loss in losses:
         rows = []
         for row in loss.rows:
             row = row if same_watermark else row._replace(watermark=None, copied=None)
-            trace = _Trace(comparison, loss, row, source.get(row.key, []), copies.get(row.key, []))
+            trace = _Trace(
+                comparison, loss, row, source.get(row.key, []), copies.get(row.key, []), row.key in aged_out
+            )
             if kept := _judged(trace, found, accepted, proof):
                 rows.append(kept)
         if rows or loss.untraced:
@@ -116,6 +120,7 @@ class _Trace:
     row: LostRow
     source: Sequence[Row]
     copies: Sequence[Row]
+    aged_out: bool  # The source has it, outside the window.
 
     def difference(self) -> Difference | None:
         """None once the row is mended."""
@@ -130,6 +135,12 @@ class _Trace:
             return present
         kind = kind if self.copies else Kind.ROWS_MISSING
         return Difference(kind, row.key, row.watermark, row.copied, cause=Cause.GONE_AT_SOURCE)
+
+    def other_values(self) -> tuple[str, ...]:
+        """The columns that differ, whatever the watermarks."""
+        unstamped = replace(self.comparison, watermark=None)
+        found = differences(unstamped, self.row.key, self.source, self.copies)
+        return tuple(column for each in found for column in each.columns)
 
     def _has_arrived(self, present: Difference | None) -> bool:
         """The row may differ again, because the source has moved on since."""
@@ -168,7 +179,7 @@ def _judged(trace: _Trace, found: FollowUp, accepted: frozenset[str], proof: Pro
     if gone and row.cause == Cause.OLDEST_PURGED and (edited or spec.window):
         found.declared = True
         return None
-    if gone and not edited and (spec.mirrors_deletes or spec.write is Write.OVERWRITE):
+    if gone and not (edited or trace.aged_out) and (spec.mirrors_deletes or spec.write is Write.OVERWRITE):
         return None
     stamp, mark = difference.watermark, proof.mark
     if stamp is not None and row.watermark not in (None, stamp):
@@ -183,6 +194,10 @@ def _judged(trace: _Trace, found: FollowUp, accepted: frozenset[str], proof: Pro
     difference = difference._replace(proof=loss.proof, cause=difference.cause or row.cause)
     if has_moved_on:  # The next run should take it, and a repair that did would lift W past the job.
         difference = difference._replace(watermark=row.watermark)
+        if loss.kind is Kind.VALUES_ALTERED and (columns := trace.other_values()):
+            difference = difference._replace(kind=loss.kind, columns=columns)
+    if gone or has_moved_on:  # `accept` takes it as it is told.
+        row = row._replace(acceptance=difference.acceptance)
     found.lost.append((difference, Basis.OUT_OF_REACH if gone or has_moved_on else Basis.EARLIER))
     return row
 

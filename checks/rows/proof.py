@@ -40,9 +40,15 @@ PROOFS = tuple(Basis)[:6]
 
 class Proof:
     def __init__(
-        self, ledger: Ledger, evidence: RunEvidence, comparison: Comparison, mark: int | None, rows: int
+        self,
+        ledger: Ledger,
+        evidence: RunEvidence,
+        comparison: Comparison,
+        mark: int | None,
+        rows: int,
+        top: int | None,
     ) -> None:
-        """`mark` is W, and `rows` the destination's."""
+        """`mark` is W, and `rows` and `top` the destination's rows and highest watermark."""
         self.ledger, self.evidence, self.mark = ledger, evidence, mark
         self._comparison, self._spec = comparison, comparison.spec
         self.atomic = comparison.destination_table.traits.atomic_runs
@@ -51,6 +57,9 @@ class Proof:
         self._step = tolerance if tolerance > 1 or comparison.by_day else 0
         self._sightings = {each: s for s in reversed(ledger.waiting) for each in s.fingerprints}
         self._floods = [s for s in ledger.waiting if s.overflowed]
+        self._top = top
+        stalls = (s for s in ledger.waiting if s.is_deserted and self.has_stood_still(s))
+        self._is_stalled = any(self.deadline(s) <= evidence.now for s in stalls)
         self.doubt = None if self.atomic else self._doubt(rows)
         self._trusted = None if self.doubt else self._after_first_load(rows)
         # Above the cut no difference can be proved by its watermark.
@@ -79,7 +88,16 @@ class Proof:
                 return Basis.OUTLASTED
             if self.deadline(sighting) <= self.evidence.now:
                 return Basis.SETTLED if passed else Basis.OVERDUE
+        if self._is_stalled and difference.kind is Kind.ROWS_MISSING and not passed:
+            return Basis.OVERDUE
         return Basis.PASSED if passed else Basis.NONE
+
+    def has_stood_still(self, sighting: Sighting) -> bool:
+        """Whether a destination that keeps all it gets has got neither its rows nor any later one."""
+        if self._spec.mirrors_deletes or self._spec.write is Write.OVERWRITE or sighting.highest is None:
+            return False
+        reached = self._top is not None and self._top + self._step >= sighting.highest
+        return not reached and not self.evidence.had_chance(sighting.until or sighting.since)
 
     def sighting(self, difference: Difference) -> Sighting | None:
         """The look that first saw it."""

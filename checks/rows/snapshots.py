@@ -246,12 +246,13 @@ def _short_in_quiet_buckets(seen: Inspection, before: Snapshots, loads: int) -> 
 
 
 def _own_time(comparison: Comparison) -> Field | None:
-    """The column by which the destination dates its snapshots, and so may purge them."""
+    """The column by which the destination dates or numbers its snapshots, and so may purge them."""
     spec, theirs = comparison.spec, comparison.destination_table.columns
     copied = {counterpart(spec, column.name, theirs) for column in comparison.source_table.columns}
     own = [c for c in theirs if c not in copied and c.type.family in (Family.DATE, Family.TIMESTAMP)]
     own.sort(key=lambda column: column.name.casefold() != (spec.audit_column or "").casefold())
-    return Field(own[0], Form.INSTANT) if own else None
+    numbers = (Field(c, Form.INTEGER) for c in theirs if c not in copied and c.type.family is Family.INTEGER)
+    return Field(own[0], Form.INSTANT) if own else next(numbers, None)
 
 
 def _counts(comparison: Comparison, buckets: Buckets, where: tuple[Condition, ...] = ()) -> dict[int, int]:
