@@ -98,6 +98,22 @@ class DuckDbConnection(_Connection):
     path: LocalPath
 
 
-Connection = Annotated[
-    PostgresConnection | SqlServerConnection | DeltaConnection | DuckDbConnection, Field(discriminator="type")
+class SqlConnection(_Connection):
+    """Any database that has a SQLAlchemy dialect: Oracle, Snowflake, Db2, SAP HANA, SQLite."""
+
+    type: Literal["sql"]
+    url: SecretStr
+    """A SQLAlchemy URL. A SQLite file's path starts from the config's folder."""
+    _folder: Path = Path()
+
+    @model_validator(mode="after")
+    def _anchored(self, info: ValidationInfo) -> Self:
+        self._folder = beside_config(Path(), info)
+        return self
+
+    def beside_config(self, path: Path) -> Path:
+        return self._folder / path
+
+
+Connection = Annotated[PostgresConnection | SqlServerConnection | DeltaConnection | DuckDbConnection | SqlConnection, Field(discriminator="type")
 ]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from copywatch.config.connections import Connection
+from copywatch.engines.anysql.engine import AnySql
 from copywatch.engines.delta.engine import Delta
 from copywatch.engines.duckdb.engine import DuckDb
 from copywatch.engines.engine import Engine
@@ -15,6 +16,7 @@ ENGINES: dict[str, Engine[Any]] = {
     "sqlserver": SqlServer(),
     "delta": Delta(),
     "duckdb": DuckDb(),
+    "sql": AnySql(),
 }
 
 

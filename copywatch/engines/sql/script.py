@@ -57,6 +57,7 @@ class Script(ABC):
     add_column: str
     empty_table: str
     widening_caveat: str
+    only_selects = False  # Too little is known of the engine to write statements that change it.
 
     @abstractmethod
     def string(self, text: str) -> str: ...

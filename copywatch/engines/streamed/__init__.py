@@ -1,0 +1,1 @@
+"""A table that is streamed from its server into a temporary file, and hashed here."""

@@ -1,0 +1,79 @@
+"""Some columns of a table, in a temporary Parquet file."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from checks.columns import ColumnType
+from checks.findings import Unreadable
+from checks.tables import Row
+from copywatch.engines.streamed.arrays import to_array
+
+MOST_BYTES = 500_000_000  # For all of a process's spools. A Flex Consumption instance has 0.8 GB of disk.
+_GROUP_BYTES, _GROUP_ROWS = 8_000_000, 120_000
+
+_sizes: dict[Path, int] = {}
+
+
+def row_groups(batches: Iterable[Sequence[Row]], kinds: Mapping[str, ColumnType]) -> Iterator[Any]:
+    """Arrow tables of a bounded size. There is always one, so that an empty table has columns too."""
+
+    def converted(rows: Sequence[Row]) -> Any:
+        arrays = {
+            name: to_array(kind, list(map(itemgetter(place), rows)))
+            for place, (name, kind) in enumerate(kinds.items())
+        }
+        return pa.table(arrays or {"cw_row": pa.nulls(len(rows), pa.int8())})
+
+    held, size, count = [converted([])], 0, 0
+    for rows in batches:
+        held.append(converted(rows))
+        size, count = size + held[-1].nbytes, count + len(rows)
+        if size > _GROUP_BYTES or count >= _GROUP_ROWS:
+            yield pa.concat_tables(held)
+            held, size, count = [converted([])], 0, 0
+    yield pa.concat_tables(held)
+
+
+def write(path: Path, groups: Iterable[Any]) -> None:
+    try:
+        with ExitStack() as stack:
+            writer = None
+            for group in groups:
+                writer = writer or stack.enter_context(_writer(path, group.schema))
+                writer.write_table(group)
+                _sizes[path] = path.stat().st_size
+                if sum(list(_sizes.values())) > MOST_BYTES:
+                    raise _too_large(f"take over {MOST_BYTES // 10**6:,} MB of temporary disk")
+    except BaseException as error:
+        discard(path)
+        if isinstance(error, OSError):
+            raise _too_large("could not be written to the temporary folder, which may be full") from None
+        raise
+
+
+def discard(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    _sizes.pop(path, None)
+
+
+def _writer(path: Path, schema: Any) -> Any:
+    # Keys and times mostly rise, so their differences take a fraction of the room.
+    rising = [each.name for each in schema if each.type == pa.int64() or pa.types.is_timestamp(each.type)]
+    encodings = dict.fromkeys(rising, "DELTA_BINARY_PACKED")
+    return pq.ParquetWriter(
+        path, schema, compression="zstd", compression_level=1, use_dictionary=False, column_encoding=encodings
+    )
+
+
+def _too_large(fault: str) -> Unreadable:
+    return Unreadable(
+        f"The rows that are streamed for the comparison {fault}.",
+        "Narrow the table with `where` or `window`, list its large columns in `ignore_columns`, or lower "
+        "the connection's `concurrency`.",
+    )
