@@ -11,13 +11,14 @@ from uuid import uuid4
 import pytest
 
 from copywatch.azure.calls import forget_tokens
+from tests.support.anysql import THROUGH_SQL, Sqlite, through_sql
 from tests.support.engines import ENGINES, MYSQLS, Delta, DuckDb, MySql, Postgres
 from tests.support.needs import ROOT
 from tests.support.servers import Azurite, MariaDbServer, MySqlServer, PostgresServer
 from tests.support.webhook import Webhook
 
 SERVER_FIXTURES = {"postgres_server", *MYSQLS, "azurite", "chromium"}
-IN_PROCESS = {"duckdb", "delta"}
+IN_PROCESS = {"sql-sqlite", "duckdb", "delta"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -31,7 +32,12 @@ def _may_start_a_server(item):
     """`engines` can start any, unless the test's parameters name only those that run in this process."""
     given = item.callspec.params.values() if hasattr(item, "callspec") else ()
     values = (part for value in given for part in (value if isinstance(value, tuple) else [value]))
-    named = {value for value in values if isinstance(value, str)} & {*ENGINES, *MYSQLS, "azure_tables"}
+    named = {value for value in values if isinstance(value, str)} & {
+        *ENGINES,
+        *MYSQLS,
+        *THROUGH_SQL,
+        "azure_tables",
+    }
     if "engines" in item.fixturenames and not named:
         return True
     return bool(named - IN_PROCESS or SERVER_FIXTURES & set(item.fixturenames))
@@ -136,7 +142,11 @@ def engines(request, tmp_path_factory):
     with ExitStack() as stack:
 
         def fresh(name):
-            if name == "postgres":
+            if name in ("sql-postgres", "sql-mariadb"):
+                return through_sql(fresh(name.removeprefix("sql-")))
+            if name == "sql-sqlite":
+                made = Sqlite(tmp_path_factory.mktemp("sqlite"))
+            elif name == "postgres":
                 made = Postgres(request.getfixturevalue("postgres")())
             elif name in MYSQLS:
                 made = MySql(name, request.getfixturevalue(name))

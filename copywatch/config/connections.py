@@ -115,5 +115,7 @@ class SqlConnection(_Connection):
         return self._folder / path
 
 
-Connection = Annotated[PostgresConnection | SqlServerConnection | DeltaConnection | DuckDbConnection | SqlConnection, Field(discriminator="type")
+Connection = Annotated[
+    PostgresConnection | SqlServerConnection | DeltaConnection | DuckDbConnection | SqlConnection,
+    Field(discriminator="type"),
 ]

@@ -103,7 +103,7 @@ def test_a_name_stays_a_name(tmp_path, init, name):
     dataset = {"schema": name, "table": name}
     copy = activity(dataset, write="Upsert", keys=[name], watermark=column(name), mappings=same(name))
     export(tmp_path, copy_job(copy, source=external(database=name)), name, folder="a")
-    export(tmp_path, copy_job(activity(dataset), source=external("OracleTable")), name, folder="b")
+    export(tmp_path, copy_job(activity(dataset), source=external("SalesforceTable")), name, folder="b")
     written = init()
     table = written.tables[0]
     assert written.jobs[0].name == name
@@ -181,7 +181,7 @@ FILES = {"location": {"fileName": "a.csv"}}
 @pytest.mark.parametrize(
     ("content", "tables", "reason"),
     [
-        (copy_job(activity(), source=external("OracleTable")), 1, "Oracle, which has no reader"),
+        (copy_job(activity(), source=external("SalesforceTable")), 1, "Salesforce, which has no reader"),
         (copy_job(activity(FILES, into="orders"), source=item("DelimitedText")), 1, "source is files"),
         (copy_job(activity(into=FILES), destination=item("Parquet")), 0, "destination is files"),
         (pipeline(copy_step(into=expression("@item().name"))), 0, "an expression (@item().name)"),
@@ -292,7 +292,7 @@ def test_every_is_the_schedules_longest_gap(tmp_path, init, schedules, hours):
 
 
 def test_a_contract_without_a_readable_source_says_how_to_make_it_page(tmp_path, init):
-    export(tmp_path, copy_job(activity(), source=external("OracleTable")), schedules=[schedule()])
+    export(tmp_path, copy_job(activity(), source=external("SalesforceTable")), schedules=[schedule()])
     written = init()
     assert written.tables[0].freshness.when == "changed"
     assert "`when: always`" in written.comments

@@ -53,7 +53,12 @@ def table_entry(session: SqlSession, ref: TableRef) -> Entry:
         inspector = sa.inspect(connection)
         schema, table = _found(inspector, ref)
         columns = [
-            Column(real(each["name"]), _declared(session, each["type"]), each["nullable"], _ignores_case(session, each))
+            Column(
+                real(each["name"]),
+                _declared(session, each["type"]),
+                each["nullable"],
+                _ignores_case(session, each),
+            )
             for each in inspector.get_columns(table, schema)
         ]
         primary, unique = [], []
@@ -67,7 +72,11 @@ def table_entry(session: SqlSession, ref: TableRef) -> Entry:
 
 def _found(inspector: sa.Inspector, ref: TableRef) -> tuple[str | None, str]:
     def tables(schema: str | None) -> Iterator[str]:
-        for names in (inspector.get_table_names, inspector.get_view_names, inspector.get_materialized_view_names):
+        for names in (
+            inspector.get_table_names,
+            inspector.get_view_names,
+            inspector.get_materialized_view_names,
+        ):
             with suppress(NotImplementedError):
                 yield from names(schema)
 
@@ -99,7 +108,9 @@ def _declared(session: SqlSession, kind: Any) -> ColumnType:
     sizes = [getattr(kind, size, None) for size in ("length", "fsp", "precision", "scale")]
     if hasattr(kind, "fsp"):
         sizes = [kind.fsp or 0]
-    elif isinstance(kind, sa.Float | sa.Enum) or name in ("NUMBER", "NUMERIC", "DECIMAL") and not kind.precision:
+    elif isinstance(kind, sa.Float | sa.Enum) or (
+        name in ("NUMBER", "NUMERIC", "DECIMAL") and not kind.precision
+    ):
         sizes = []
     size = f"({','.join(str(n) for n in sizes if n is not None)})".removesuffix("()")
     if name in session.vendor.types:
@@ -131,7 +142,7 @@ def _parsed(spelling: str) -> ColumnType:
 
 
 def query_columns(session: SqlSession, relation: Any, query: str) -> list[Column]:
-    select = sa.select(sa.literal_column("*")).select_from(relation)
+    select: sa.Select[Any] = sa.select(sa.literal_column("*")).select_from(relation)
     with session.reading(query) as connection:
         result = connection.execute(select.limit(0 if session.dialect.driver == "psycopg" else _SAMPLE))
         described = list(result.cursor.description)

@@ -79,7 +79,11 @@ class SqlFeed(Feed):
         value: Any = _named(field.column) if field else sa.literal_column("1")
         if measure.function == "count":
             tests += [value.is_not(None)] if field else []
-            return sa.func.count(sa.case((sa.and_(*tests), sa.literal_column("1")))) if tests else sa.func.count()
+            return (
+                sa.func.count(sa.case((sa.and_(*tests), sa.literal_column("1"))))
+                if tests
+                else sa.func.count()
+            )
         if field is None or not _is_ordered(field) or (self._is_loose and field.form is not Form.INTEGER):
             return None
         value = sa.case((sa.and_(*tests), value)) if tests else value
@@ -93,7 +97,9 @@ class SqlFeed(Feed):
                 return sa.case((test, sa.literal_column("1")), else_=sa.literal_column("0")) == 0
             case Between(field, above, up_to) if _is_ordered(field) and not self._is_loose:
                 ends = [end for end in (above, up_to) if end is not None]
-                if field.form is Form.INSTANT and not all(FIRST_TICK + DAY < e < LAST_TICK - DAY for e in ends):
+                if field.form is Form.INSTANT and not all(
+                    FIRST_TICK + DAY < e < LAST_TICK - DAY for e in ends
+                ):
                     return None
                 name = _named(field.column)
                 tests = [name >= _next_after(field, above)] if above is not None else []

@@ -24,7 +24,9 @@ from copywatch.engines.anysql.vendors import backend_of, vendor_of
 from copywatch.engines.streamed.feed import in_batches
 
 _SIGN_IN_SECONDS = 30
-_TIMED_OUT = r"statement timeout|max_statement_time|execution time exceeded|lock wait|is locked|reached its statement"
+_TIMED_OUT = (
+    r"statement timeout|max_statement_time|execution time exceeded|lock wait|is locked|reached its statement"
+)
 _DENIED = r"permission denied|command denied|insufficient privilege|ora-01031|sql0551n"
 _UNKNOWN = r"no such (column|function)|unknown column|does not exist|invalid identifier"
 
@@ -77,7 +79,10 @@ class SqlSession:
 
     def batches(self, select: sa.Select[Any]) -> Generator[Sequence[Row], None, None]:
         options = {"stream_results": True, "max_row_buffer": 1}
-        with self.reading(select) as connection, connection.execute(select, execution_options=options) as result:
+        with (
+            self.reading(select) as connection,
+            connection.execute(select, execution_options=options) as result,
+        ):
             # SQLAlchemy holds the first row. Its wrapping of the others would cost a third of the time.
             cursor, first = result.cursor, result.fetchmany(1)
             if not first:
@@ -109,7 +114,9 @@ class SqlSession:
         except (sa.exc.ArgumentError, ValueError):
             url = None
         if url is None or "@" in (url.host or ""):  # The rest of a password would be shown as the host.
-            advice = "Write it as dialect://user:password@host:port/database, with %40 for an @ in the password."
+            advice = (
+                "Write it as dialect://user:password@host:port/database, with %40 for an @ in the password."
+            )
             raise Unreadable("The `url` is no SQLAlchemy URL.", advice, connection=self._name)
         if password := url.password:
             self._secrets += [password, quote(password, safe=""), quote_plus(password)]
@@ -140,7 +147,9 @@ class SqlSession:
     def _prepare(self, connection: Any, _: object) -> None:
         cursor = connection.cursor()
         for statement in self.vendor.session:
-            cursor.execute(statement.format(seconds=ceil(self._seconds), milliseconds=ceil(self._seconds * 1000)))
+            cursor.execute(
+                statement.format(seconds=ceil(self._seconds), milliseconds=ceil(self._seconds * 1000))
+            )
         cursor.close()
         connection.commit()  # A rollback would undo PostgreSQL's settings.
 
@@ -163,7 +172,10 @@ class SqlSession:
             return failures.timed_out(self._name)
         if getattr(error, "connection_invalidated", False) or self.dialect.is_disconnect(cause, None, None):  # type: ignore[arg-type]
             return failures.unreachable(self._name, message)
-        if any(kind.__name__ in ("DataError", "UnicodeError") for kind in type(cause).__mro__) or "decode" in message:
+        if (
+            any(kind.__name__ in ("DataError", "UnicodeError") for kind in type(cause).__mro__)
+            or "decode" in message
+        ):
             return failures.bad_value(code)
         if re.search(_DENIED, message.lower()):
             return failures.denied(message)

@@ -2,7 +2,18 @@
 
 from checks.columns import Family
 from checks.tables import Traits
-from checks.type_names import BINARY, DOUBLE, SINGLE, TEXT, Meaning, clock, decimal, integer, sized, type_parser
+from checks.type_names import (
+    BINARY,
+    DOUBLE,
+    SINGLE,
+    TEXT,
+    Meaning,
+    clock,
+    decimal,
+    integer,
+    sized,
+    type_parser,
+)
 from copywatch.engines.sql.types import COMMON
 
 _TYPES: dict[str, Meaning] = {

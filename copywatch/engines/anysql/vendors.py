@@ -69,7 +69,10 @@ _VENDORS = {
         syntax="snowflake",
         packages="snowflake-sqlalchemy",
         sign_in_timeout="login_timeout",
-        session=("ALTER SESSION SET TIMEZONE = 'UTC'", "ALTER SESSION SET STATEMENT_TIMEOUT_IN_SECONDS = {seconds}"),
+        session=(
+            "ALTER SESSION SET TIMEZONE = 'UTC'",
+            "ALTER SESSION SET STATEMENT_TIMEOUT_IN_SECONDS = {seconds}",
+        ),
         types={"REAL": "double"},
     ),
     "db2": Vendor(product="Db2", enforces_keys=True, packages="ibm-db-sa"),

@@ -96,7 +96,9 @@ def to_moment(value: Any) -> datetime:
             return _EPOCH + timedelta(milliseconds=round((value - _JULIAN_EPOCH) * 86_400_000))
         at = value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip())
         return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
-    return datetime.min.replace(tzinfo=UTC) + timedelta(days=1 + _mark(value) % 300, seconds=_mark(value) % 86_400)
+    return datetime.min.replace(tzinfo=UTC) + timedelta(
+        days=1 + _mark(value) % 300, seconds=_mark(value) % 86_400
+    )
 
 
 def _time(value: Any) -> time:

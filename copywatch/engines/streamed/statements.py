@@ -88,7 +88,9 @@ class SpoolQueries(Queries):
         return Statement(super().count_up_to(most, where), Need(Age.ANY, limit=most))
 
     def any_row(self, columns: Sequence[str], where: Sequence[Condition] = ()) -> str:
-        return Statement(super().any_row(columns, where), Need(Age.ANY, tuple(where), limit=None if where else 1))
+        return Statement(
+            super().any_row(columns, where), Need(Age.ANY, tuple(where), limit=None if where else 1)
+        )
 
     def digests(self, view: View, buckets: Buckets, only: Collection[int] | None) -> str:
         return Statement(super().digests(view, buckets, only), Need(where=view.where))
@@ -101,7 +103,9 @@ class SpoolQueries(Queries):
     def lookup(self, view: View, buckets: Buckets, keys: Sequence[Key]) -> str:
         """Suspects are read from the server again, or a row that was in flight would count as lost."""
         parts = filter(None, map(_among, view.key, zip(*keys, strict=True)))
-        among = max(parts, key=lambda part: (len(part.values), part.column.name in self._leading), default=None)
+        among = max(
+            parts, key=lambda part: (len(part.values), part.column.name in self._leading), default=None
+        )
         return Statement(super().lookup(view, buckets, keys), Need(Age.NOW, among=among))
 
     def matching(self, conditions: Sequence[Condition]) -> str:
@@ -115,7 +119,9 @@ class SpoolQueries(Queries):
             return super()._test(condition)
         whole = f"TRY_CAST(split_part({name}, '.', 1) AS HUGEINT)"
         bounds = (("<=", limits.too_low), (">=", limits.too_high))
-        tests = [f"COALESCE({whole} {sign} {end}, {name} <> 'NaN')" for sign, end in bounds if end is not None]
+        tests = [
+            f"COALESCE({whole} {sign} {end}, {name} <> 'NaN')" for sign, end in bounds if end is not None
+        ]
         tests += [f"{name} IS NULL"] * limits.not_null
         if limits.scale is not None:
             tests.append(f"length(rtrim(split_part({name}, '.', 2), '0')) > {max(limits.scale, 0)}")

@@ -110,7 +110,9 @@ class _Session:
 
     def _is_kept(self, columns: Sequence[Column], need: Need) -> bool:
         kept = self.spooler.kept
-        if not (kept and kept.feed is self.feed and kept.columns >= {*columns} and kept.where <= {*need.where}):
+        if not (
+            kept and kept.feed is self.feed and kept.columns >= {*columns} and kept.where <= {*need.where}
+        ):
             return False
         return need.age is not Age.NOW or (kept.version is not None and kept.version == self.feed.version())
 
