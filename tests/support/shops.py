@@ -14,14 +14,15 @@ class Table:
     file: str
     write: str
     watermark: str | None = None
+    only_to: str | None = None  # Each destination gets one of the two kinds of Append.
 
 
 TABLES = {
     "rental": Table("sakila/rental.csv.gz", "merge", "last_update"),
-    "payment": Table("sakila/payment.csv", "append", "payment_id"),
+    "payment": Table("sakila/payment.csv", "append", "payment_id", only_to="dw"),
     "customer": Table("sakila/customer.csv", "scd2", "last_update"),
     "track": Table("chinook/Track.csv", "overwrite"),
-    "invoice": Table("chinook/Invoice.csv", "append"),
+    "invoice": Table("chinook/Invoice.csv", "append", only_to="lake"),
 }
 _SPELLINGS = {
     "integer": "int",
@@ -76,7 +77,11 @@ class NightlyJob:
     def __init__(self, shop, connection, shops, destination, run_file):
         self.name, self._connection = f"{shop}_to_{connection}", connection
         self._shops, self._to, self._run_file = shops, destination, run_file
-        self._tables = {name: table for name, table in TABLES.items() if table.file.startswith(shop)}
+        self._tables = {
+            name: table
+            for name, table in TABLES.items()
+            if table.file.startswith(shop) and table.only_to in (None, connection)
+        }
         self._marks, self._created = {}, set()
 
     @property

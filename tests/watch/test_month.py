@@ -28,11 +28,11 @@ EARNED = [
     (18, "recovered", "sakila_to_dw", "payment"),
     (20, "opened", "chinook_to_lake", "invoice", ("rows_missing", 100, "left_out")),
     (21, "recovered", "chinook_to_lake", "invoice"),
-    (23, "opened", "sakila_to_dw", "customer", ("values_altered", 1, None)),
-    (23, "opened", "sakila_to_lake", "customer", ("values_altered", 1, None)),
+    (23, "opened", "sakila_to_dw", "customer", ("values_altered", 1, "values_differ")),
+    (23, "opened", "sakila_to_lake", "customer", ("values_altered", 1, "values_differ")),
     (25, "recovered", "sakila_to_dw", "customer"),
     (25, "recovered", "sakila_to_lake", "customer"),
-    (28, "opened", "sakila_to_lake", None, ("run_failed", 1, None)),
+    (28, "opened", "sakila_to_lake", None, ("run_failed", None, None)),
     (29, "recovered", "sakila_to_lake", None),
 ]
 
