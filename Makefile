@@ -25,7 +25,7 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev .tools/peers/reladiff .tools/peers/soda
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-# 1,000 simulated histories, then the digest trials. ARGS="--trials 0" leaves those out.
+# 2,000 simulated histories, then the digest trials. ARGS="--trials 0" leaves those out.
 detection: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.detection $(ARGS)
 
