@@ -56,6 +56,14 @@ class PostgresConnection(_Connection):
     dsn: SecretStr
 
 
+class MySqlConnection(_Connection):
+    """MySQL or MariaDB."""
+
+    type: Literal["mysql"]
+    url: SecretStr
+    """mysql://user:password@host:port/database. It takes ssl-mode, ssl-ca, ssl-cert and ssl-key."""
+
+
 class SqlServerConnection(_Connection):
     """SQL Server, Azure SQL, Fabric Warehouse or a SQL analytics endpoint."""
 
@@ -116,6 +124,11 @@ class SqlConnection(_Connection):
 
 
 Connection = Annotated[
-    PostgresConnection | SqlServerConnection | DeltaConnection | DuckDbConnection | SqlConnection,
+    PostgresConnection
+    | MySqlConnection
+    | SqlServerConnection
+    | DeltaConnection
+    | DuckDbConnection
+    | SqlConnection,
     Field(discriminator="type"),
 ]

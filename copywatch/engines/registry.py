@@ -7,12 +7,14 @@ from copywatch.engines.anysql.engine import AnySql
 from copywatch.engines.delta.engine import Delta
 from copywatch.engines.duckdb.engine import DuckDb
 from copywatch.engines.engine import Engine
+from copywatch.engines.mysql.engine import MySql
 from copywatch.engines.postgres.engine import Postgres
 from copywatch.engines.sql.script import Script
 from copywatch.engines.sqlserver.engine import SqlServer
 
 ENGINES: dict[str, Engine[Any]] = {
     "postgres": Postgres(),
+    "mysql": MySql(),
     "sqlserver": SqlServer(),
     "delta": Delta(),
     "duckdb": DuckDb(),

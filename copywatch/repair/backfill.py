@@ -9,13 +9,14 @@ from checks.pairing import is_ignored
 from checks.rows.comparison import Comparison
 from checks.schema.routes import Route, find_routes
 from checks.tables import Field
-from copywatch.engines.sql.layout import bracketed, listed
+from copywatch.engines.sql.layout import bracketed
+from copywatch.engines.sql.merging import Action, Delete, Insert, Update
 from copywatch.engines.sql.script import Script
 from copywatch.repair.bounds import Bounds
 from copywatch.repair.conditions import negated, spelt
 from copywatch.repair.diagnosis import Diagnosis
 from copywatch.repair.plan import Step, step_at
-from copywatch.repair.versions import assignments, flagging, soft_deleting
+from copywatch.repair.versions import flagging, soft_deleting
 
 
 def copied_columns(diagnosis: Diagnosis) -> list[Route]:
@@ -76,16 +77,12 @@ def _spans_unread_rows(diagnosis: Diagnosis, lost: Bounds) -> bool:
 
 
 def same_key(sql: Script, key: Sequence[Field]) -> list[str]:
-    return [f"{sql.exact(part, 'd')} = {sql.exact(part, 's')}" for part in key]
+    return [test for part in key for test in sql.same(part)]
 
 
 def same_version(sql: Script, version: Field) -> str:
     old, new = sql.term(version, "d"), sql.term(version, "s")
     return f"({old} = {new} OR {old} IS NULL AND {new} IS NULL)"
-
-
-def insertion(values: dict[str, str]) -> str:
-    return f"WHEN NOT MATCHED THEN INSERT ({listed(values)})\n  VALUES ({listed(values.values())})"
 
 
 @dataclass
@@ -115,8 +112,8 @@ class _Merge:
             merged = "Merge the staged rows. A newer row stays as it is, and running it twice is safe."
             merged += " A row that is wrongly flagged deleted loses its flag." * bool(self.flagged)
             revived = self._unflagging([], self._updatable)
-            merge = self._merge(self.live, *self._update(self._not_newer()), insertion(self.values))
-            return merged, [*revived, merge]
+            merge = self._merge(self.live, *self._update(self._not_newer()), Insert(self.values))
+            return merged, [*revived, *merge]
         text = "Add only the versions that are not there, so that nothing is duplicated, even if run twice."
         if self.watermark and self.lost.back_dated.highest is not None:
             text += " First delete the versions dated after the source's row, which would hide it."
@@ -124,15 +121,15 @@ class _Merge:
 
     def _append(self) -> list[str]:
         if self.watermark is None:
-            return [*self._unflagging([]), self._merge(self.live, insertion(self.values))]
+            return [*self._unflagging([]), *self._merge(self.live, Insert(self.values))]
         old, new = (self.sql.term(self.watermark, alias) for alias in "ds")
         statements = self._unflagging([same_version(self.sql, self.watermark)])
         if set_back := self._set_back():
             hides = f"({old} > {new} OR {new} IS NULL)"
-            statements.append(self._merge([hides, set_back, *self.live], "WHEN MATCHED THEN DELETE"))
+            statements.extend(self._merge([hides, set_back, *self.live], Delete()))
         present = [f"({old} >= {new} OR {new} IS NULL)", *self.live]
         corrections = self._update(same_version(self.sql, self.watermark)) if self._alters else []
-        return [*statements, self._merge(present, *corrections, insertion(self.values))]
+        return [*statements, *self._merge(present, *corrections, Insert(self.values))]
 
     def _unflagging(self, tests: Sequence[str], values: dict[str, str] | None = None) -> list[str]:
         """Only a key's lone row. Beside another it would come back as a duplicate."""
@@ -145,8 +142,7 @@ class _Merge:
             f"FROM {self._staged} AS s\nJOIN {place.relation} AS d ON {' AND '.join(on)}"
         )
         lone = f"(SELECT * FROM {counted} AS counted WHERE cw_copies = 1)"
-        change = f"WHEN MATCHED THEN UPDATE SET {listed(assignments(values or self.unflagged))}"
-        return [place.merge(lone, [*on, *self.flagged], change)]
+        return place.merge(lone, [*on, *self.flagged], Update(values or self.unflagged))
 
     def _scd2(self) -> list[str]:
         flags, current = flagging(self.diagnosis), spelt(self.sql, self.comparison.scope.open_versions, "d")
@@ -156,11 +152,10 @@ class _Merge:
             outdated = f"{old} < {new} OR {old} IS NULL AND {new} IS NOT NULL"
             if set_back := self._set_back():
                 outdated += f"\n    OR {set_back} AND ({old} > {new} OR {new} IS NULL)"
-            closing = f"WHEN MATCHED THEN UPDATE SET {listed(assignments(flags.closing))}"
-            statements.append(self._merge([*current, f"({outdated})"], closing))
+            statements.extend(self._merge([*current, f"({outdated})"], Update(flags.closing)))
             same = same_version(self.sql, self.watermark)
         corrections = self._update(same) if self._alters else []
-        return [*statements, self._merge(self.live, *corrections, insertion(self.values | flags.opening))]
+        return [*statements, *self._merge(self.live, *corrections, Insert(self.values | flags.opening))]
 
     @property
     def _alters(self) -> bool:
@@ -184,14 +179,12 @@ class _Merge:
     def _updatable(self) -> dict[str, str]:
         return {name: value for name, value in self.values.items() if name not in self.never_updated}
 
-    def _update(self, condition: str | None) -> list[str]:
-        changes = assignments(self._updatable)
-        matched = f"WHEN MATCHED AND {condition}" if condition else "WHEN MATCHED"
-        return [f"{matched} THEN\n  UPDATE SET {listed(changes)}"] if changes else []
+    def _update(self, condition: str | None) -> list[Update]:
+        return [Update(self._updatable, condition)] if self._updatable else []
 
-    def _merge(self, tests: Sequence[str], *clauses: str) -> str:
+    def _merge(self, tests: Sequence[str], *actions: Action) -> list[str]:
         return self.diagnosis.destination.merge(
-            self._staged, [*same_key(self.sql, self.key), *tests], *clauses
+            self._staged, [*same_key(self.sql, self.key), *tests], *actions
         )
 
     @property

@@ -8,6 +8,7 @@ from copywatch.config.jobs import JobConfig, TableConfig, TableRef
 from copywatch.config.model import Config
 from copywatch.engines.registry import script_for
 from copywatch.engines.sql.layout import listed, where_clause
+from copywatch.engines.sql.merging import Action
 from copywatch.engines.sql.script import Script
 from copywatch.engines.sql.table import SqlTable
 from copywatch.watch.sides import Sides
@@ -48,10 +49,9 @@ class TableSql:
         """This table, made from `SELECT columns rest`. It has columns of these names."""
         return self.sql.created(self.relation, listed(columns), rest, names)
 
-    def merge(self, using: str, on: Sequence[str], *clauses: str) -> str:
+    def merge(self, using: str, on: Sequence[str], *actions: Action) -> list[str]:
         """The table is `d`, and what it is merged with `s`."""
-        lines = [f"MERGE INTO {self.relation} AS d", f"USING {using} AS s", "ON " + "\n  AND ".join(on)]
-        return "\n".join([*lines, *clauses]) + ";"
+        return self.sql.merge(self.relation, using, on, actions)
 
 
 def configured_places(config: Config, job: JobConfig, table: TableConfig) -> tuple[TableSql, TableSql] | None:

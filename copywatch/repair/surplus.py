@@ -8,7 +8,8 @@ from checks.pairing import watermark_field
 from checks.rows.comparison import Comparison
 from checks.tables import Field, Versions
 from copywatch.engines.sql.layout import bracketed, listed, where_clause
-from copywatch.repair.backfill import insertion, same_key, same_version
+from copywatch.engines.sql.merging import Delete, Insert, Update
+from copywatch.repair.backfill import same_key, same_version
 from copywatch.repair.bounds import KEYS_A_STATEMENT, KEYS_HELD, Bounds, key_lists
 from copywatch.repair.conditions import spelt
 from copywatch.repair.diagnosis import Diagnosis
@@ -69,8 +70,8 @@ def _by_replacing(diagnosis: Diagnosis, text: str, ranked: str, on: Sequence[str
         place,
         f"Delete all their copies, and put them back. If this breaks off, repeat this step alone: "
         f"{kept.ref} then holds the only copy.",
-        place.merge(kept.relation, on, "WHEN MATCHED THEN DELETE"),
-        place.merge(kept.relation, on, insertion(values)),
+        *place.merge(kept.relation, on, Delete()),
+        *place.merge(kept.relation, on, Insert(values)),
     )
     yield step_at(place, "Once that has succeeded, drop the rows set aside.", f"DROP TABLE {kept.relation};")
 
@@ -82,17 +83,17 @@ def _close_older(diagnosis: Diagnosis, key: Sequence[Field], version: Field, tes
     rank = f"ROW_NUMBER() OVER (PARTITION BY {groups} ORDER BY {sql.newest_first(version)})"
     ranked = bracketed(f"SELECT *, {rank} AS cw_rank\nFROM {place.relation}{where_clause(tests)}")
     old, new = sql.term(version, "d"), sql.term(version, "s")
-    statement = place.merge(
+    statements = place.merge(
         f"(SELECT * FROM {ranked} AS ranked WHERE cw_rank = 1)",
         [
             *same_key(sql, key),
             *spelt(sql, diagnosis.scope.destination, "d"),
             f"({old} < {new} OR {old} IS NULL AND {new} IS NOT NULL)",
         ],
-        f"WHEN MATCHED THEN UPDATE SET {listed(assignments(flagging(diagnosis).closing))}",
+        Update(flagging(diagnosis).closing),
     )
     return step_at(
-        place, "Leave only the newest version of each key current. The others stay as history.", statement
+        place, "Leave only the newest version of each key current. The others stay as history.", *statements
     )
 
 

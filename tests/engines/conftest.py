@@ -4,6 +4,12 @@ from pydantic import TypeAdapter
 from copywatch.config.connections import Connection
 from copywatch.config.jobs import TableRef
 from copywatch.engines.pool import ReaderPool
+from tests.support.engines import ENGINES, MYSQLS
+
+
+@pytest.fixture(params=[*ENGINES, *MYSQLS])
+def engine(request, engines):
+    return engines(request.param)
 
 
 @pytest.fixture

@@ -195,7 +195,7 @@ def hashes(table):
     return found
 
 
-@pytest.mark.parametrize("name", ["postgres", "delta", "sqlserver"])
+@pytest.mark.parametrize("name", ["postgres", "delta", "sqlserver", "mysql", "mariadb"])
 @pytest.mark.slow
 def test_the_portable_hash_is_the_same_on_every_engine(name, engines, read):
     one, other = engines(name), engines("duckdb")

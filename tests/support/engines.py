@@ -134,7 +134,8 @@ class MySql:
 
     def _literal(self, value):
         if isinstance(value, datetime) and value.tzinfo:
-            value = value.astimezone(UTC)
+            # A TIMESTAMP starts in 1970, and its zero stands for the year 1.
+            value = "0000-00-00" if value.year == 1 else value.astimezone(UTC)
         return f"X'{value.hex()}'" if isinstance(value, bytes) else self._db.escape(value)
 
 

@@ -1,6 +1,6 @@
 """Carries out a printed plan, as whoever is on call would.
 
-PostgreSQL and DuckDB run the statements as they are. No Spark or SQL Server runs here: Spark SQL is
+PostgreSQL, MySQL and DuckDB run the statements as they are. No Spark or SQL Server runs here: Spark SQL is
 translated by sqlglot and run in DuckDB on the Delta tables' rows, which are then written back, and T-SQL is
 parsed by ScriptDom and then translated for the stand-in.
 """
@@ -13,9 +13,10 @@ import sqlglot
 from deltalake import DeltaTable, write_deltalake
 
 from tests.support import tsql
-from tests.support.engines import _as_text, quoted
+from tests.support.engines import MYSQLS, _as_text, quoted
 
 DIALECTS = {"postgres": "postgres", "duckdb": "duckdb", "delta": "spark", "sqlserver": "tsql"}
+DIALECTS |= dict.fromkeys(MYSQLS, "mysql")
 
 
 def execute(engine, sql):
@@ -59,12 +60,15 @@ def _on_delta(engine, sql):
 def load(engine, table, rows):
     """What the one-off Copy activity does."""
     relation = ".".join(map(quoted, table.split(".")))
+    if engine.name in MYSQLS:
+        return engine.insert(relation, rows)
     cells = (
         ("NULL" if v is None else "'" + _as_text(v).replace("'", "''") + "'" for v in row) for row in rows
     )
     if values := ", ".join(f"({', '.join(row)})" for row in cells):
         insert = f"INSERT INTO {relation} VALUES {values}"
-        _on_delta(engine, insert) if engine.name == "delta" else engine.execute(insert)
+        return _on_delta(engine, insert) if engine.name == "delta" else engine.execute(insert)
+    return None
 
 
 def carry_out(plan, source, destination, meanwhile=lambda step: None):

@@ -44,6 +44,7 @@ class RowHash(Protocol):
 
 class Dialect(ABC):
     count_function: str  # One that counts past 32 bits.
+    integer_type, double_type, single_type = "BIGINT", "DOUBLE PRECISION", "REAL"  # To cast to.
     keys_per_query = 100_000
     most_ranges = 200  # In one WHERE. More take `for_each_range`, or one scan.
 
@@ -64,6 +65,10 @@ class Dialect(ABC):
     def fence(self, select: str) -> str:
         """Keeps the planner from computing the select's expressions anew at each use."""
         return select
+
+    def reused(self, number: str) -> tuple[str, str]:
+        """For an engine without a fence: the number at its first use in an expression, and at later ones."""
+        return number, number
 
     @abstractmethod
     def limit(self, select: str, rows: int) -> str: ...
@@ -106,7 +111,7 @@ class Dialect(ABC):
     def integer_in(self, text: str) -> str:
         """The whole number that a text spells, or 1 and 0 for the words of a flag."""
         flag = f"CASE WHEN {self.is_true(text)} THEN 1 WHEN {text} IS NOT NULL THEN 0 END"
-        return f"CAST(COALESCE({self.number_in(self.as_text(text))}, {flag}) AS BIGINT)"
+        return f"CAST(COALESCE({self.number_in(self.as_text(text))}, {flag}) AS {self.integer_type})"
 
     @abstractmethod
     def cut(self, number: str, places: int) -> str:
@@ -179,20 +184,21 @@ class Dialect(ABC):
     def millionths(self, kind: ColumnType, sql: str) -> str:
         if kind.family is Family.FLOAT:
             # Engines round a float's half in different directions.
-            return f"CAST(FLOOR(CAST({sql} AS DOUBLE PRECISION) * 1000000 + 0.5) AS BIGINT)"
-        return f"CAST(ROUND(CAST({sql} AS DECIMAL(38, 18)) * 1000000, 0) AS BIGINT)"
+            return f"CAST(FLOOR(CAST({sql} AS {self.double_type}) * 1000000 + 0.5) AS {self.integer_type})"
+        return f"CAST(ROUND(CAST({sql} AS DECIMAL(38, 18)) * 1000000, 0) AS {self.integer_type})"
 
     def double(self, field: Field, sql: str) -> str:
-        double = f"CAST({sql} AS DOUBLE PRECISION)"
+        double = f"CAST({sql} AS {self.double_type})"
         if not field.single or field.column.type.bits == 32:
             return double
-        single = f"CAST(CAST({sql} AS REAL) AS DOUBLE PRECISION)"
+        single = f"CAST(CAST({sql} AS {self.single_type}) AS {self.double_type})"
         return f"CASE WHEN ABS({sql}) BETWEEN 1.2e-38 AND 3.4028235e38 THEN {single} ELSE {double} END"
 
     def float_text(self, kind: ColumnType, sql: str, shortest: str) -> str:
         """A whole double is spelt as an integer is, where engines would turn to an exponent."""
         whole = f"{sql} = 0" if kind.bits == 32 else f"ABS({sql}) < 9.2e18 AND {sql} = FLOOR({sql})"
-        return f"CASE WHEN {whole} THEN {self.as_text(f'CAST({sql} AS BIGINT)')} ELSE {shortest} END"
+        digits = self.as_text(f"CAST({sql} AS {self.integer_type})")
+        return f"CASE WHEN {whole} THEN {digits} ELSE {shortest} END"
 
     def compare(self, field: Field, operator: str, bound: int) -> str:
         """`>` or `<=` on the field's whole value, written so that an index on the column can serve it."""

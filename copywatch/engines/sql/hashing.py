@@ -36,8 +36,9 @@ class PortableHash:
 
     def mixed(self, linear: str) -> str:
         """A sum of linear or squared hashes cancels for keys such as k+{1,5,6} and k+{2,3,7}."""
-        folded = self._dialect.xor(linear, self._dialect.divide(linear, 32_768))
-        return f"({linear} * {folded} % {_SUM_MODULUS})"
+        first, again = self._dialect.reused(linear)
+        folded = self._dialect.xor(again, self._dialect.divide(again, 32_768))
+        return f"({first} * {folded} % {_SUM_MODULUS})"
 
     def _joined(self, left: str, right: str) -> str:
         bound = self._dialect.integer(_BELOW_2_TO_62)

@@ -29,6 +29,7 @@ from copywatch.config.jobs import TableRef
 from copywatch.engines.sql.dialect import NUMBER, TRUE_WORDS, quoted
 from copywatch.engines.sql.layout import listed
 from copywatch.engines.sql.notation import as_iso, as_number
+from copywatch.engines.sql.merging import Action, when_clause
 from copywatch.engines.sql.user_sql import enclosed
 
 # What a terminal obeys or a paste would change.
@@ -75,6 +76,11 @@ class Script(ABC):
     def delete_surplus(self, relation: str, columns: Sequence[Column], rank: str, rows: str) -> str | None:
         """Deletes where `SELECT rank rows` has a cw_rank above 1. None where copies cannot be told apart."""
         return None
+
+    def merge(self, relation: str, using: str, on: Sequence[str], actions: Sequence[Action]) -> list[str]:
+        """The table is `d`, and what it is merged with `s`."""
+        lines = [f"MERGE INTO {relation} AS d", f"USING {using} AS s", "ON " + "\n  AND ".join(on)]
+        return ["\n".join([*lines, *map(when_clause, actions)]) + ";"]
 
     def table_options(self, names: Collection[str]) -> str:
         """What follows CREATE TABLE, for a table with columns of these names."""
@@ -174,6 +180,10 @@ class Script(ABC):
 
     def exact(self, field: Field, alias: str = "") -> str:
         return self.term(field, alias)
+
+    def same(self, field: Field) -> list[str]:
+        """Tests that a merge's two sides hold exactly the same value."""
+        return [f"{self.exact(field, 'd')} = {self.exact(field, 's')}"]
 
     def is_true(self, column: Column, alias: str = "") -> str:
         name = self.name(column.name, alias)

@@ -7,7 +7,7 @@ from uuid import UUID
 import pytest
 
 from checks.rows import search, survey
-from tests.support.engines import ENGINES
+from tests.support.engines import ENGINES, MYSQLS
 from tests.support.watched import at
 
 KEYS = {
