@@ -29,7 +29,7 @@ bench: $(VENV)/.dev .tools/peers/reladiff .tools/peers/soda
 detection: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.detection $(ARGS)
 
-.tools/peers/reladiff: PEER = reladiff==0.6.0 psycopg2-binary
+.tools/peers/reladiff: PEER = reladiff==0.6.0 psycopg2-binary mysql-connector-python
 .tools/peers/soda: PEER = soda-core-postgres==3.5.6 setuptools
 .tools/peers/%: | $(BIN)/python
 	$(BIN)/python -m venv $@

@@ -11,7 +11,7 @@ from statistics import median
 
 import psycopg
 
-from benchmarks.speed import tools
+from benchmarks.speed import mariadb, tools
 from benchmarks.speed.chart import chart
 from benchmarks.speed.data import build_delta, build_postgres
 from benchmarks.speed.meter import Timed, Wire, run
@@ -40,6 +40,8 @@ def main() -> None:
             site = Site(port, scratch / "lake", scratch)
             _build(scenario, site)
             ratios[scenario.title] = _measure(scenario, site, peers=not options.no_peers)
+    if mariadb.NAME in options.names or not options.names:
+        ratios[mariadb.TITLE] = mariadb.measure(options.rows, peers=not options.no_peers)
     if options.chart:
         options.chart.write_text(chart(ratios))
 

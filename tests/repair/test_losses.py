@@ -8,7 +8,7 @@ import pytest
 
 from copywatch.engines.sqlserver.engine import SqlServer
 from copywatch.engines.sqlserver.script import WarehouseScript
-from tests.support.engines import ENGINES
+from tests.support.engines import ENGINES, MYSQLS
 from tests.support.repairs import carry_out, execute, held, load, mend, planned, statements, words
 from tests.support.watched import COLUMNS, at, numbered, without
 
@@ -22,7 +22,7 @@ def named(count):
     return [(*row, f"n{row[0]}") for row in numbered(count)]
 
 
-@everywhere
+@pytest.mark.parametrize("destination", [*ENGINES, *MYSQLS])
 @pytest.mark.parametrize("write", ["merge", "append"])
 def test_late_stale_back_dated_and_null_rows_are_mended_together(watch, destination, write):
     copy = watch("duckdb", destination)

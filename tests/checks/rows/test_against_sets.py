@@ -63,7 +63,7 @@ def expected(source, copied, append):
     }
 
 
-@pytest.mark.parametrize("seed", range(90))
+@pytest.mark.parametrize("seed", range(110))
 def test_findings_equal_a_set_difference(watch, monkeypatch, seed):
     rng = random.Random(seed)
     random.seed(seed)
@@ -73,7 +73,10 @@ def test_findings_equal_a_set_difference(watch, monkeypatch, seed):
         monkeypatch.setattr(survey, "BUCKETS", 13)
     if seed % 5 == 0:
         monkeypatch.setattr(search, "MOST_WAITING_KEYS", 3)
-    copy = watch(*(rng.choices(ENGINES, k=2) if seed % 3 else ["postgres"] * 2))
+    if seed < 90:
+        copy = watch(*(rng.choices(ENGINES, k=2) if seed % 3 else ["postgres"] * 2))
+    else:
+        copy = watch(*rng.sample([*MYSQLS, "duckdb"], k=2))
     (columns, new_key), append = rng.choice(list(KEYS.values())), rng.random() < 0.3
     source, copied = random_copy(rng, new_key, append)
     copy.table |= {"key": list(columns), "write": "append" if append else "merge"}
