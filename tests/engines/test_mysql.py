@@ -40,7 +40,7 @@ LANDED = {
     "code": ("char(5)", "ab", "text", "ab"),
     "price": ("decimal(12,4)", Decimal("-100.5000"), "decimal(38,18)", Decimal("-100.5")),
     "ratio": ("float", 0.1, "real", 0.1),
-    "never": ("date", "0000-00-00", "timestamp", datetime.min),
+    "never": ("date", "0000-00-00", "timestamp", datetime(1, 1, 1)),
     "instant": ("timestamp(3) NULL", NOON, "timestamptz", NOON.replace(tzinfo=UTC)),
     "clock": ("time(3)", "23:59:59.5", "text", "23:59:59.500"),
     "raw": ("varbinary(4)", b"\xff\0", "binary", b"\xff\0"),

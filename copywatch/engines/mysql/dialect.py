@@ -79,7 +79,7 @@ class MySqlDialect(Dialect):
     def spells_time(self, text: str, form: Form) -> str:
         if form is Form.TIME:
             return f"{text} REGEXP '^ *{_CLOCK} *$'"
-        shape = f"{text} REGEXP '^ *{_DAY}([ T]{_CLOCK}( ?(Z|UTC|{_OFFSET}))?)? *$'"
+        shape = f"{text} REGEXP '^ *([0-9]{{8}}|{_DAY}([ T]{_CLOCK}( ?(Z|UTC|{_OFFSET}))?)?) *$'"
         return f"({shape} AND TO_DAYS(LEFT(LTRIM({text}), 10)) IS NOT NULL)"
 
     def compare(self, field: Field, operator: str, bound: int) -> str:
@@ -155,9 +155,7 @@ class MySqlDialect(Dialect):
             return f"CAST(CAST(CONV(HEX({sql}), 16, 10) AS UNSIGNED) AS SIGNED)"
         if kind.family is Family.TEXT:
             return self.integer_in(sql)
-        if kind.family is Family.INTEGER and not kind.unsigned and not _is_year_or_bits(kind):
-            return sql
-        return f"CAST({sql} + 0 AS SIGNED)"
+        return f"CAST({sql}{' + 0' * _is_year_or_bits(kind)} AS SIGNED)"
 
     def _number(self, kind: ColumnType, sql: str) -> str:
         if kind.family is Family.TEXT:
@@ -173,7 +171,7 @@ class MySqlDialect(Dialect):
             # A failed cast is only a warning here, and an overflow an error.
             refusal = f"WHEN {sql} IS NOT NULL THEN {2**63 - 1} + CAST(1 + LENGTH({sql}) AS SIGNED)"
             spells = self.spells_time(text, field.form)
-            ticks = f"CASE WHEN {spells} THEN {_in_text(text, field.form)} {refusal} END"
+            ticks = f"CASE WHEN {spells} THEN {ticks_in(text, field.form)} {refusal} END"
         elif field.form is Form.TIME:
             ticks = _time_ticks(sql)
         else:
@@ -205,10 +203,10 @@ def _time_ticks(time: str) -> str:
     return f"({_ticks(f'ADDTIME({_timestamp(0)}, {time})')})"
 
 
-def _in_text(text: str, form: Form) -> str:
+def ticks_in(text: str, form: Form) -> str:
     if form is Form.TIME:
         return _time_ticks(f"CAST(REGEXP_SUBSTR({text}, '{_TO_MICROSECONDS}') AS TIME(6))")
-    clock = f"CAST(REGEXP_SUBSTR({text}, '{_DAY}([ T]{_TO_MICROSECONDS})?') AS DATETIME(6))"
+    clock = f"CAST(REGEXP_SUBSTR({text}, '[0-9]{{8}}|{_DAY}([ T]{_TO_MICROSECONDS})?') AS DATETIME(6))"
     offset = f"REPLACE(REGEXP_SUBSTR(SUBSTRING(TRIM({text}), 11), '{_OFFSET}$'), ':', '')"
     hhmm = f"CAST(RPAD(COALESCE({offset}, ''), 5, '0') AS SIGNED)"
     return f"({_ticks(clock)} - ({hhmm} DIV 100 * 60 + {hhmm} % 100) * {60 * SECOND})"

@@ -1,14 +1,13 @@
 """SQL for people, that MySQL and MariaDB both take, under any `sql_mode` and session zone."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 
 from checks.columns import MICROSECOND, Column, ColumnType, Family
 from checks.tables import Field, Form
 from copywatch.config.jobs import TableRef
-from copywatch.engines.mysql.dialect import MySqlDialect, string
+from copywatch.engines.mysql.dialect import MySqlDialect, string, ticks_in
 from copywatch.engines.mysql.traits import TRAITS
 from copywatch.engines.sql.layout import bracketed, listed, where_clause
 from copywatch.engines.sql.merging import Action, Delete, Insert, Update
@@ -62,9 +61,17 @@ class MySqlScript(Script):
         column, kind = self.name(field.column.name, alias), field.column.type
         if kind.zoned:  # It would be shown in the session's zone, where one hour a year comes twice.
             return f"UNIX_TIMESTAMP({column})"
-        if kind.family is Family.TEXT and field.form is Form.INSTANT:
-            return _DIALECT.value(replace(field, unit=1, zone=None, lenient=True), column)
         return super().term(field, alias)
+
+    def instant_in(self, text: str) -> str:
+        """In ticks, since no cast that both servers have reads an offset."""
+        return f"CASE WHEN {_DIALECT.spells_time(text, Form.INSTANT)} THEN {ticks_in(text, Form.INSTANT)} END"
+
+    def length(self, text: str) -> str:
+        return _DIALECT.length(text)
+
+    def bigint(self, number: str) -> str:
+        return f"CAST({number} AS SIGNED)"
 
     def literal(self, field: Field, value: int | str) -> str:
         if field.column.type.family is Family.BOOLEAN and isinstance(value, int):

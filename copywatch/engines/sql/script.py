@@ -28,8 +28,8 @@ from checks.type_fit import number_range
 from copywatch.config.jobs import TableRef
 from copywatch.engines.sql.dialect import NUMBER, TRUE_WORDS, quoted
 from copywatch.engines.sql.layout import listed
-from copywatch.engines.sql.notation import as_iso, as_number
 from copywatch.engines.sql.merging import Action, when_clause
+from copywatch.engines.sql.notation import as_iso, as_number
 from copywatch.engines.sql.user_sql import enclosed
 
 # What a terminal obeys or a paste would change.

@@ -114,6 +114,8 @@ CASES = [("duckdb", "duckdb", name) for name in ("day_as_date", "day_as_number",
 CASES += [("postgres", "delta", name) for name in ("second", "code", "0x", "micros")]
 CASES += [("sqlserver", "postgres", name) for name in ("day", "base64")]
 CASES += [("duckdb", "sqlserver", name) for name in ("iso", "0x")]
+CASES += [("mysql", "mariadb", name) for name in ("day", "code", "0x")]
+CASES += [("mariadb", "mysql", name) for name in ("day_first", "iso", "base64", "micros")]
 
 
 def noted(copy, name):
