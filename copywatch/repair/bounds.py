@@ -13,7 +13,7 @@ from copywatch.engines.sql.script import Script, is_cut
 FEW_KEYS = 200
 KEYS_A_STATEMENT = 1_000
 KEYS_HELD = 25_000
-_KEYS_LISTED = 5_000  # In one statement. SQL Server's planner gives up on some tens of thousands.
+_KEYS_LISTED = 5_000  # In one statement. Some planners give up on some tens of thousands.
 _SHORTEST_RANGE = 4
 
 

@@ -2,9 +2,13 @@
 
 import math
 import random
+import select
+import socket
 import struct
+from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
+from socketserver import BaseRequestHandler
 from urllib.parse import quote
 
 import pytest
@@ -16,6 +20,7 @@ from checks.findings import Unreadable
 from checks.tables import KEY, Between, Buckets, Field, Form, IsTrue, Measure, View
 from copywatch.engines.mysql.url import parsed
 from tests.support.engines import MYSQLS
+from tests.support.loopback import LoopbackServer
 from tests.support.servers import MariaDbServer
 from tests.support.watched import Watched, at, numbered, without
 
@@ -74,12 +79,31 @@ def server_defaults(engine):
     )
 
 
+@pytest.fixture(params=["in the server", "streamed"])
+def hashed(request, engine):
+    """To take MD5 away, a relay misspells it. The server then answers as one that has no such function."""
+    if request.param == "in the server":
+        yield
+        return
+
+    class Relay(BaseRequestHandler):
+        def handle(self):
+            with suppress(OSError), socket.create_connection(("127.0.0.1", engine.server.port)) as server:
+                while data := (ready := select.select([server, self.request], [], [])[0][0]).recv(1 << 20):
+                    (self.request if ready is server else server).sendall(data.replace(b"MD5(", b"MD0("))
+
+    with LoopbackServer(("127.0.0.1", 0), Relay) as relay:
+        url = f"mysql://root@127.0.0.1:{relay.server_port}/{engine.database}?ssl-mode=disabled"
+        engine.connection["url"] = url
+        yield
+
+
 def spelt(table, form, **options):
     return [row[KEY] for row in table.rows(View((Field(table.columns[0], form, **options),)), Buckets())]
 
 
 @pytest.mark.parametrize("source", ["src", {"query": "SELECT * FROM \"src\" WHERE 'a' || '\\' = 'a\\'"}])
-@pytest.mark.usefixtures("server_defaults")
+@pytest.mark.usefixtures("server_defaults", "hashed")
 def test_every_type_equals_its_copy_and_a_change_in_any_is_found(engine, engines, cli, tmp_path, source):
     watched = Watched(tmp_path, cli, engine, engines("duckdb"))
     watched.table["source"] = source
@@ -143,6 +167,7 @@ def test_years_bits_and_zero_dates_are_bounded_as_numbers(engine, read):
     ) == (2, 1, 1, FIRST_TICK)
 
 
+@pytest.mark.usefixtures("hashed")
 def test_keys_that_a_collation_equates_stay_apart(watch, engine):
     watched = watch(engine.name, "duckdb")
     rows = [(key, at(0)) for key in ("e", "E", "é", "e ", "z")]

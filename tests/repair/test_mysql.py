@@ -17,7 +17,8 @@ def test_keys_that_differ_only_to_the_eye_are_mended_apart(watch, name):
     keys = ("a", "A", "á", "a ", "b\\'", "c")
     rows = [(key, at(place).replace(tzinfo=UTC)) for place, key in enumerate(keys)]
     copy.fill(rows, [rows[0], rows[5], rows[5]], {"id": "varchar(9)", "changed": "timestamptz"})
-    copy.source.execute("SET sql_mode = DEFAULT, time_zone = '-08:00'")
+    for side in (copy.source, copy.destination):
+        side.execute("SET sql_mode = 'ANSI_QUOTES,TRADITIONAL,ONLY_FULL_GROUP_BY', time_zone = '-08:00'")
     mend(copy)
     assert {key for (key,) in held(copy, "id")} == set(keys)
 

@@ -125,7 +125,8 @@ class MySqlScript(Script):
         """There is no MERGE, and ON DUPLICATE KEY needs a key that a copy may lack."""
         joined = f"{relation} AS d\nJOIN {using} AS s\nON " + "\n  AND ".join(on)
         statements = []
-        for action in actions:
+        # Inserts come first, since an updated row may no longer match.
+        for action in sorted(actions, key=lambda action: not isinstance(action, Insert)):
             match action:
                 case Delete():
                     statements.append(f"DELETE d FROM {joined};")

@@ -1,7 +1,7 @@
 """A read-only session under a timeout, through PyMySQL."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from typing import Any
@@ -72,7 +72,7 @@ class MySqlSession:
             cursor.execute(sql)
             return list(cursor.fetchall())
 
-    def stream(self, sql: str) -> Iterator[Row]:
+    def stream(self, sql: str) -> Generator[Row, None, None]:
         with self._guarded(sql) as db:
             cursor: Any = db.cursor(SSCursor)
             cursor.execute(sql)

@@ -8,7 +8,7 @@ from copywatch.engines.sql.layout import listed
 
 @dataclass(frozen=True)
 class Update:
-    """Of matched rows. They must still match afterwards where an `Insert` follows."""
+    """Of matched rows. An engine without MERGE also applies it to those that an `Insert` adds."""
 
     values: Mapping[str, str]
     condition: str | None = None
