@@ -9,6 +9,8 @@ from copywatch.exports.nodes import Node
 _READ_BY = {connector: name for name, engine in ENGINES.items() for connector in engine.connectors}
 _FILE_FORMATS = ("avro", "binary", "delimitedtext", "excel", "iceberg", "json", "orc", "parquet", "xml")
 _QUERY_KEYS = ("sqlReaderQuery", "oracleReaderQuery", "query")
+_PART = r"""(`(?:[^`]|``)+`|"(?:[^"]|"")+"|\[(?:[^\]]|\]\])+\]|[^.`"\[]+)"""
+_QUALIFIED = re.compile(rf"(?:{_PART}\.)?{_PART}")
 # Parameters and library variables hold still for a deployment. These change within a run.
 _PER_RUN = re.compile(r"\b(?:item|activity|variables)\(", re.IGNORECASE)
 
@@ -23,9 +25,27 @@ def read_dataset(kind: str, connection: Node, names: Node, side: Node) -> Datase
     obstacle = _system_obstacle(system, names) or _rows_obstacle(system, names, side, query)
     if query:
         return Dataset(system=system, query=None if query.expression else query.text(), obstacle=obstacle)
-    if schema.expression or names["table"].expression:
+    if schema.expression or _table(names).expression:
         return Dataset(system=system, obstacle=obstacle)
-    return Dataset(system=system, schema=schema.name(), table=names["table"].name(), obstacle=obstacle)
+    owner, table = _name_parts(names)
+    return Dataset(system=system, schema=owner or schema.name(), table=table, obstacle=obstacle)
+
+
+def _table(names: Node) -> Node:
+    return names["table"] or names["tableName"]
+
+
+def _name_parts(names: Node) -> tuple[str | None, str | None]:
+    """`tableName` is spelt as in SQL, and so is a `table` in backticks."""
+    text = _table(names).name() or ""
+    is_sql = not names["table"] or text.startswith("`")
+    if not (is_sql and (parts := _QUALIFIED.fullmatch(text))):
+        return None, text or None
+    schema, table = (
+        part[1:-1].replace(part[-1] * 2, part[-1]) if part and part[0] in '`"[' else part
+        for part in parts.groups()
+    )
+    return schema, table
 
 
 def _system(kind: str, connection: Node, names: Node) -> System:
@@ -65,6 +85,6 @@ def _rows_obstacle(system: System, names: Node, side: Node, query: Node | None) 
         return ENGINES[system.engine].query_obstacle if system.engine else None
     if side["versionAsOf"].value or side["timestampAsOf"].value:
         return "is an earlier version of its table"
-    if expression := names["table"].expression or names["schema"].expression:
+    if expression := _table(names).expression or names["schema"].expression:
         return f"has a name that is an expression ({expression[:80]})"
-    return None if names["table"].text() else "names no table"
+    return None if _table(names).text() else "names no table"

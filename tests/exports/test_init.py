@@ -324,3 +324,19 @@ def test_an_output_that_cannot_be_written_is_bad_usage(tmp_path, cli):
     outcome = cli("init", tmp_path, "--output", tmp_path, "--force")
     assert outcome.exit_code == 2
     assert "cannot be written" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("kind", "names", "parts"),
+    [
+        ("MySqlTable", {"tableName": "`a.b``c`"}, (None, "a.b`c")),
+        ("AzureMySqlTable", {"tableName": "shop.`orders`"}, ("shop", "orders")),
+        ("MariaDBTable", {"table": "`orders`"}, (None, "orders")),
+    ],
+)
+def test_a_mysql_table_is_read_by_its_bare_name(tmp_path, init, kind, names, parts):
+    export(tmp_path, copy_job(activity(names, into="orders"), source=external(kind)))
+    written = init()
+    [table] = written.tables
+    assert (table.source.schema_name, table.source.table) == parts
+    assert written.config.connections[written.jobs[0].source].type == "mysql"
