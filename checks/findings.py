@@ -11,6 +11,11 @@ KEYS_SHOWN = 100
 Key = tuple[int | str | None, ...]
 
 
+def nulls_first(key: Key) -> list[tuple[bool, Any]]:
+    """What to sort keys by."""
+    return [(part is not None, part) for part in key]
+
+
 class Severity(StrEnum):
     """From least to most severe."""
 

@@ -50,6 +50,20 @@ class Field:
 
 
 @dataclass(frozen=True)
+class Digest(Field):
+    """A hash of these fields, the same in every engine. It is the key of a table that has none."""
+
+    of: tuple[Field, ...] = ()
+
+
+@dataclass(frozen=True)
+class Place(Field):
+    """A cheap hash of one field of a `Digest`, by which rows are found without computing that."""
+
+    of: tuple[Field, ...] = ()
+
+
+@dataclass(frozen=True)
 class Between:
     """`above` < value <= `up_to`, for a field with an integer form. NULL is never between."""
 
@@ -128,6 +142,11 @@ class View:
     where: tuple[Condition, ...] = ()
     versions: Versions | None = None  # With this, a digest hashes one row a key and counts the surplus.
 
+    @property
+    def keyless(self) -> bool:
+        """Equal rows then come as one, with their number at COPIES, unless `values` are asked for."""
+        return bool(self.key) and isinstance(self.key[-1], Digest)
+
 
 @dataclass(frozen=True)
 class Buckets:
@@ -138,6 +157,7 @@ class Buckets:
     seed: int = 0  # Varies the row hash, so that a chance collision does not repeat.
     native: bool = False  # Use the engine's own hash: both sides have the same `hash_family` and types.
     offsets: bool = False  # Also sum key % width, which names a range's lone surplus row.
+    by_place: bool = False  # Hash only the key's first part, which is a `Place`.
 
 
 class Checksum(NamedTuple):
@@ -151,6 +171,7 @@ class Checksum(NamedTuple):
 # (bucket, hash, watermark, *key, *values). Flat, because millions of these can pass through.
 Row = tuple[Any, ...]
 BUCKET, HASH, WATERMARK, KEY = range(4)
+COPIES = -1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,7 +215,7 @@ class Table(Protocol):
     def digests(
         self, view: View, buckets: Buckets, only: Collection[int] | None = None
     ) -> dict[int | None, Checksum]:
-        """A digest for each bucket that has rows. Rows with a NULL in the key are in bucket None."""
+        """A digest for each bucket that has rows. Among ranges, a NULL key is in bucket None."""
 
     def rows(
         self, view: View, buckets: Buckets, only: Collection[int] | None = None, limit: int | None = None

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from checks.columns import DAY, HOUR, MILLISECOND, SECOND, to_ticks
 from checks.display_values import shown, shown_key
-from checks.findings import KEYS_SHOWN, Finding, Key, Kind, Severity, Verdict
+from checks.findings import KEYS_SHOWN, Finding, Key, Kind, Severity, Verdict, nulls_first
 from checks.jobs import TableSpec
 from checks.pairing import Pair, time_step
 from checks.tables import KEY, Between, Buckets, Condition, Field, Form, IsNull, Measure, Table, View
@@ -137,4 +137,4 @@ def _keys(source: Table, key: Sequence[Field], where: tuple[Condition, ...]) -> 
     if not key:
         return ()
     rows = source.rows(View(tuple(key), where=where), Buckets(), limit=KEYS_SHOWN)
-    return tuple(shown_key(key, found) for found in sorted(row[KEY:] for row in rows))
+    return tuple(shown_key(key, found) for found in sorted((row[KEY:] for row in rows), key=nulls_first))

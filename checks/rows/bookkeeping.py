@@ -9,7 +9,7 @@ from checks.columns import Family
 from checks.findings import Kind
 from checks.rows.counter import Group
 from checks.rows.differences import Difference
-from checks.rows.inspection import Inspection
+from checks.rows.inspection import DELETED_COPY, Inspection
 from checks.rows.ledger import REMEMBERED, Ledger, Loss, Sighting
 from checks.rows.losses import key_basis, named, watermark_basis
 from checks.rows.sketches import take_sketch
@@ -31,6 +31,9 @@ def after_full_look(seen: Inspection, began: datetime) -> Ledger:
         waiting=_sightings(seen, began),
         losses=losses_after(seen),
         lost=None,
+        deleted_copies=frozenset(
+            each.fingerprint for each in seen.unproved[Kind.ROWS_EXTRA].kept if each.cause == DELETED_COPY
+        ),
         looked_at=began,
         sketch=take_sketch(seen.comparison, seen.survey, sides, before.sketch, seen.ended_at or now),
         key=key_basis(seen.comparison),

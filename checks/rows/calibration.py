@@ -29,6 +29,8 @@ def changes_precision(comparison: Comparison) -> bool:
 
 
 def calibrated(comparison: Comparison) -> Comparison:
+    if comparison.keyless:  # Its digest is calibrated already.
+        return comparison
     destination = comparison.destination
     first = list(destination.table.rows(destination.view, Buckets(), limit=_SAMPLE))
     sample = by_key(first, len(comparison.key))

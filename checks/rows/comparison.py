@@ -13,7 +13,20 @@ from checks.findings import Key
 from checks.jobs import TableSpec, Write
 from checks.pairing import Pair, key_pairs, watermark_pair
 from checks.scope import RowScope, row_scope
-from checks.tables import KEY, Between, Buckets, Condition, Form, Row, Slice, Table, Versions, View
+from checks.tables import (
+    KEY,
+    Between,
+    Buckets,
+    Condition,
+    Digest,
+    Form,
+    Place,
+    Row,
+    Slice,
+    Table,
+    Versions,
+    View,
+)
 
 T = TypeVar("T")
 
@@ -40,6 +53,32 @@ class Comparison:
     scope: RowScope
     after: int | None = None  # Cover only rows above this watermark.
     part: tuple[int, int] | None = None  # Cover only slice n of m.
+    remarks: tuple[str, ...] = ()  # On the columns that a digest leaves out.
+
+    @property
+    def keyless(self) -> bool:
+        """Whole rows are compared: the key is a row's digest, after its place where it has one."""
+        return bool(self.key) and isinstance(self.key[-1].source, Digest)
+
+    @property
+    def has_places(self) -> bool:
+        return self.keyless and isinstance(self.key[0].source, Place)
+
+    @property
+    def key_is_number(self) -> bool:
+        return [part.form for part in self.key] == [Form.INTEGER] and not self.keyless
+
+    @property
+    def digested(self) -> tuple[Pair, ...]:
+        """The columns that make a whole row."""
+        ours, theirs = self.key[-1].source, self.key[-1].destination
+        if isinstance(ours, Digest) and isinstance(theirs, Digest):
+            return tuple(map(Pair, ours.of, theirs.of))
+        return ()
+
+    def row_key(self, key: Key) -> Key:
+        """What to look up. The key of a missing copy of a whole row ends in that copy's number."""
+        return key[: len(self.key)]
 
     @property
     def current(self) -> Column | None:
@@ -59,7 +98,9 @@ class Comparison:
     def versions(self) -> Versions:
         if self.spec.write in (Write.MERGE, Write.OVERWRITE) or self.scope.marks_current:
             return Versions.ALL_SURPLUS
-        return Versions.BY_WATERMARK if self.watermark else Versions.SNAPSHOTS
+        if self.watermark is None:
+            return Versions.SNAPSHOTS
+        return Versions.ALL_SURPLUS if self.keyless else Versions.BY_WATERMARK
 
     @property
     def collapses(self) -> bool:
@@ -68,6 +109,8 @@ class Comparison:
         It must where versions are kept, and where the source does not enforce the key: a key that repeats
         on both sides then shows as a difference, at no cost to the source.
         """
+        if self.keyless:
+            return self.versions is Versions.SNAPSHOTS
         names = {part.name for part in self.key}
         enforced = any(set(unique) <= names for unique in self.source_table.unique_keys)
         return self.versions is not Versions.ALL_SURPLUS or not enforced
@@ -77,7 +120,9 @@ class Comparison:
         family = self.source_table.hash_family
         pairs = (*self.key, *self.values, *([self.watermark] if self.watermark else []))
         alike = all(p.source.column.type == p.destination.column.type and p.source.unit == 1 for p in pairs)
-        return alike and family is not None and family == self.destination_table.hash_family
+        return (
+            alike and not self.keyless and family is not None and family == self.destination_table.hash_family
+        )
 
     @property
     def source(self) -> Side:
@@ -93,7 +138,8 @@ class Comparison:
     def key_order(self) -> Callable[[Key], tuple[Any, ...]]:
         """What to sort keys by. A decimal comes as text and a float as its bits, and neither sorts so."""
         forms = [part.form for part in self.key]
-        if Form.NUMBER not in forms and Form.FLOAT not in forms:
+        nullable = any(part.source.column.nullable or part.destination.column.nullable for part in self.key)
+        if self.keyless or not (nullable or Form.NUMBER in forms or Form.FLOAT in forms):
             return tuple
         return lambda key: tuple(map(_rank, forms, key))
 
@@ -127,7 +173,9 @@ def compare(
     )
 
 
-def _rank(form: Form, value: Any) -> tuple[bool, Any]:
+def _rank(form: Form, value: Any) -> tuple[int, Any]:
+    if value is None:
+        return -1, 0
     if form not in (Form.NUMBER, Form.FLOAT):
         return False, value
     try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from checks.findings import Key, Kind, Unreadable
 from checks.rows.comparison import Comparison
 from checks.rows.equality import equal
-from checks.tables import KEY, WATERMARK, Row, Versions
+from checks.tables import COPIES, KEY, WATERMARK, Row, Versions
 
 # A fingerprint's first letter tells its kind.
 LETTERS = {
@@ -30,6 +30,7 @@ class Difference(NamedTuple):
     version: Row = ()  # What makes it another difference of the same key.
     proof: str | None = None
     cause: str | None = None  # Where its proof tells that, and its watermark does not.
+    needs: int = 0  # Of a whole row: it has arrived once the destination has this many copies.
 
     @property
     def fingerprint(self) -> str:
@@ -60,13 +61,15 @@ def key_fault(comparison: Comparison, fault: str) -> Unreadable:
     names = ", ".join(part.name for part in comparison.key)
     return Unreadable(
         f"The key ({names}) {fault} at the source, so rows cannot be matched by it.",
-        "Set `key` to columns that are unique and never NULL, or `key: none` to compare counts.",
+        "Set `key` to columns that are unique together, or leave it out to compare whole rows.",
     )
 
 
 def differences(
     comparison: Comparison, key: Key, source: Sequence[Row], copies: Sequence[Row]
 ) -> list[Difference]:
+    if comparison.keyless:
+        return _in_copies(comparison, key, source, copies)
     if len(source) > 1:
         raise key_fault(comparison, "is not unique")
     if not copies:
@@ -94,6 +97,26 @@ def differences(
             )
         )
     return found
+
+
+def _in_copies(
+    comparison: Comparison, key: Key, source: Sequence[Row], copies: Sequence[Row]
+) -> list[Difference]:
+    """Each missing copy of a whole row is a difference of its own, with its own proof and acceptance."""
+    due, held = copies_in(source), copies_in(copies)
+    if due > held:
+        stamp = source[0][WATERMARK]
+        return [Difference(Kind.ROWS_MISSING, (*key, n + 1), stamp, needs=due - n) for n in range(due - held)]
+    if due == held or (due and comparison.versions is Versions.SNAPSHOTS):
+        return []
+    kind = Kind.ROWS_DUPLICATED if due else Kind.ROWS_EXTRA
+    rows = 1 if comparison.versions is Versions.SNAPSHOTS else held - due
+    return [Difference(kind, key, copied=copies[0][WATERMARK], rows=rows)]
+
+
+def copies_in(rows: Sequence[Row]) -> int:
+    """Of a whole row."""
+    return sum(row[COPIES] for row in rows)
 
 
 def newest(copies: Sequence[Row]) -> Row:

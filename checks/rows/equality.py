@@ -30,6 +30,11 @@ def equal(pair: Pair, left: Value, right: Value) -> bool:
         return False  # Text that is not what its type says equals only itself.
 
 
+def has_layouts(kind: ColumnType) -> bool:
+    """Whether two texts can spell the same value."""
+    return kind.name.lower() in _CONTENT
+
+
 def _integers_alike(pair: Pair, left: int, right: int) -> bool:
     source, copy = pair.source.column.type, pair.destination.column.type
     if pair.form is Form.INSTANT:  # Infinity lands on the last day.

@@ -23,9 +23,10 @@ from checks.rows.stand_in import surveyed_mark
 from checks.rows.survey import EMPTY, Survey, finer_buckets, first_buckets, take_survey, total
 from checks.run_evidence import RunEvidence
 from checks.runs import Run, RunContext, RunStatus
-from checks.tables import BUCKET, Buckets, Checksum, IsNull, Measure, Versions
+from checks.tables import BUCKET, Checksum, Measure, Row, Versions
 from checks.watermarks import future_line
 
+DELETED_COPY = "deleted_copy"
 _LEFT_BY_DELETES = 0.9  # A table that has shrunk by more may be reloading.
 
 
@@ -106,8 +107,7 @@ def inspect(
     comparison, survey = _surveyed(comparison, ledger, options.seed)
     spec, watermark, now = comparison.spec, comparison.watermark, options.now
     future = future_line(watermark.source, spec.source_timezone, now) if watermark else None
-    keyless = _keyless(comparison) if survey.keyless else EMPTY
-    destination = total({0: total(survey.destination), 1: keyless})
+    destination = total(survey.destination)
     extent = whole or Extent(destination.rows, destination.highest, surveyed_mark(comparison, survey))
     proof = Proof(ledger, RunEvidence(options.runs, now), comparison, extent.mark, extent.rows, extent.top)
     search, waiting = _searched(comparison, survey, proof.cut, future)
@@ -116,8 +116,6 @@ def inspect(
 
     followed = follow_up(comparison, ledger, options.accepted, proof)
     counter = DifferenceCounter(proof, comparison, followed, options.accepted, options.listener)
-    if keyless.rows:
-        counter.add_unfetched(Kind.ROWS_EXTRA, Basis.NONE, keyless.rows, None)
     recollection = Recollection(comparison, survey, ledger.sketch)
     suspects = _collect(comparison, search, proof, counter, recollection, skip_above=bool(waiting.rows))
     _read_again(comparison, suspects, proof, counter, recollection)
@@ -212,6 +210,8 @@ def _surveyed(comparison: Comparison, ledger: Ledger, seed: int) -> tuple[Compar
         buckets = sketch.buckets
     else:
         buckets = first_buckets(comparison, seed)
+    if comparison.keyless:  # Its digest is calibrated already.
+        return comparison, take_survey(comparison, buckets)
     if changes_precision(comparison):
         comparison = calibrated(comparison)
         return comparison, take_survey(comparison, buckets)
@@ -228,14 +228,6 @@ def _searched(
     waiting = search.set_aside_waiting(cut, future)
     search.name_lone_rows()
     return search, waiting
-
-
-def _keyless(comparison: Comparison) -> Checksum:
-    """The destination's rows with a NULL in the key. They match no row, but a run did copy them."""
-    side = comparison.destination
-    only = (IsNull(side.view.key[0].column),) if len(side.view.key) == 1 else ()
-    view = replace(side.view, values=(), versions=None, where=(*side.view.where, *only))
-    return side.table.digests(view, Buckets()).get(None, EMPTY)
 
 
 def _collect(
@@ -266,7 +258,7 @@ def _collect(
                 counter.add(found)
                 continue
         if len(held) < REMEMBERED:
-            held.append(found[0].key)
+            held.append(comparison.row_key(found[0].key))
         else:
             counter.add(found, Past.HELD if recollection.all_held else Past.UNKNOWN)
     return suspects[False] + suspects[True]
@@ -312,7 +304,7 @@ def _without_surplus(comparison: Comparison, survey: Survey, buckets: set[int]) 
     side = comparison.destination
     names = {field.column.name for field in side.view.key}
     enforced = any(set(unique) <= names for unique in side.table.unique_keys)
-    if not buckets or enforced or comparison.versions is Versions.SNAPSHOTS:
+    if not buckets or enforced or comparison.keyless or comparison.versions is Versions.SNAPSHOTS:
         return buckets
     view = replace(side.view, watermark=None, values=(), versions=Versions.SNAPSHOTS)
     keys = side.table.digests(view, survey.buckets, buckets)
@@ -331,6 +323,8 @@ def _read_again(
     source = comparison.source.lookup(recollection.buckets, keys)
     source, copies = matched_in_any_case(comparison, source, copies)
     found = {key: differences(comparison, key, source.get(key, []), copies.get(key, [])) for key in keys}
+    if comparison.keyless:
+        found |= _deleted_copies(found, source, proof.ledger, counter, recollection)
     # Values that kept their watermark leave no trace in a sketch of watermarks.
     traceless = (*SURPLUS, Kind.VALUES_ALTERED) if comparison.watermark else SURPLUS
     asked = [
@@ -339,9 +333,33 @@ def _read_again(
         for each in own
         if each.kind not in traceless and not proof.is_above(each)
     ]
+    asked = [each._replace(key=comparison.row_key(each.key)) for each in asked]
     past = recollection.past(asked, {each.key: source[each.key][0][BUCKET] for each in asked})
     for key, own in found.items():
         counter.add(own, past.get(key, Past.UNKNOWN))
+
+
+def _deleted_copies(
+    found: dict[Key, list[Difference]],
+    source: dict[Key, list[Row]],
+    ledger: Ledger,
+    counter: DifferenceCounter,
+    recollection: Recollection,
+) -> dict[Key, list[Difference]]:
+    """A surplus of a whole row is no duplicate where the source has deleted one of its equal rows."""
+    surplus = [own[0] for own in found.values() if own and own[0].kind is Kind.ROWS_DUPLICATED]
+    buckets = {each.key: source[each.key][0][BUCKET] for each in surplus if not counter.is_followed(each)}
+    thinned = recollection.thinned(set(buckets.values()))
+    extra = (
+        each._replace(kind=Kind.ROWS_EXTRA, cause=DELETED_COPY) for each in surplus if each.key in buckets
+    )
+    return {
+        each.key: [each]
+        for each in extra
+        if buckets[each.key] in thinned
+        or each.fingerprint in ledger.deleted_copies
+        or counter.is_followed(each)
+    }
 
 
 def _moved(comparison: Comparison, top: int | None) -> bool:

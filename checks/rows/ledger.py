@@ -38,6 +38,7 @@ class LostRow(NamedTuple):
     identity: str | None = None  # Of altered values.
     cause: str | None = None
     gone: bool = False  # The source no longer shows it.
+    needs: int = 0  # Of a whole row: the destination's copies, once this one has arrived.
     alias: str | None = None  # What its acceptance is called since an edit of the config.
     moved: tuple[int, datetime] | None = (
         None  # The watermark that it has since taken, and when that was seen.
@@ -103,9 +104,8 @@ class Snapshots:
     """An appended table before its next load, and what the last load left out."""
 
     sketch: Sketch
-    copies: dict[
-        int, tuple[int, int, int]
-    ]  # For each sampled key: its copies, their checksum, the source's hash.
+    # For each sampled key: its copies, their checksum, and the source's hash. For a whole row, its count.
+    copies: dict[int, tuple[int, int, int]]
     bucket_copies: dict[int, int]
     dated: tuple[int | None, ...] = ()  # The ends of the destination's own time column.
     repeats: bool = False  # Its loads have been seen to copy old rows again.
@@ -131,6 +131,7 @@ class Ledger:
     reload: Reload | None = None
     snapshots: Snapshots | None = None
     restarted_below: int | None = None  # The job's watermark, where the source's began again below it.
+    deleted_copies: frozenset[str] = frozenset()  # Surpluses of whole rows that came of a delete.
     key: tuple[str, ...] = ()  # The columns of the losses' keys,
     watermark: str | None = None  # and of their watermarks.
 

@@ -27,7 +27,8 @@ def _respelled(side: Side, other: Side, blind: list[bool], keys: set[Key]) -> Ro
     """One side's rows for these keys, under a spelling that the other side has no row for."""
 
     def folded(key: Key) -> Key:
-        return tuple(str(part).lower() if folds else part for part, folds in zip(key, blind, strict=True))
+        parts = zip(key, blind, strict=True)
+        return tuple(part.lower() if folds and isinstance(part, str) else part for part, folds in parts)
 
     fields = tuple(replace(field, folded=folds) for field, folds in zip(side.view.key, blind, strict=True))
     view = View(fields, values=side.view.key, where=side.always)
@@ -35,4 +36,4 @@ def _respelled(side: Side, other: Side, blind: list[bool], keys: set[Key]) -> Ro
     spellings = {row[KEY + len(fields) :] for row in found}
     free = side.lookup(Buckets(), spellings - other.lookup(Buckets(), spellings).keys())
     by_folded = {folded(key): rows for key, rows in free.items()}
-    return {key: by_folded.pop(folded(key)) for key in sorted(keys) if folded(key) in by_folded}
+    return {key: by_folded.pop(folded(key)) for key in sorted(keys, key=repr) if folded(key) in by_folded}

@@ -13,10 +13,11 @@ from checks.pairing import pair
 from checks.rows.calibration import calibrated, has_times
 from checks.rows.cause_words import Cause
 from checks.rows.comparison import Comparison, by_key
-from checks.rows.differences import LETTERS, Difference, differences, newest
+from checks.rows.differences import LETTERS, Difference, copies_in, differences, newest
 from checks.rows.ledger import Ledger, Loss, LostRow
 from checks.rows.letter_case import matched_in_any_case
 from checks.rows.proof import Basis, Proof
+from checks.rows.recipe import digest_of, is_recipe, recipe
 from checks.rows.values import with_values
 from checks.tables import KEY, WATERMARK, Buckets, Field, Form, Row, Value, View
 
@@ -54,19 +55,21 @@ def follow_up(comparison: Comparison, ledger: Ledger, accepted: frozenset[str], 
     ):
         comparison = calibrated_values(comparison)
     losses = _rekeyed(comparison, ledger)
-    keys = {row.key for loss in losses for row in loss.rows}
+    keys = {comparison.row_key(row.key) for loss in losses for row in loss.rows}
     buckets, side = Buckets(native=comparison.native), comparison.source
     copies = comparison.destination.lookup(buckets, keys)
     source = replace(side, always=side.view.where).lookup(buckets, keys)
     source, copies = matched_in_any_case(comparison, source, copies)
     may_age_out = comparison.window and comparison.spec.write is not Write.OVERWRITE
     aged_out = side.lookup(buckets, keys - source.keys()) if may_age_out else {}
+    successors = _successors(comparison, keys - source.keys())
     for loss in losses:
         rows = []
         for row in loss.rows:
+            key = comparison.row_key(row.key)
             row = row if same_watermark else row._replace(watermark=None, copied=None)
             trace = _Trace(
-                comparison, loss, row, source.get(row.key, []), copies.get(row.key, []), row.key in aged_out
+                comparison, loss, row, source.get(key, []), copies.get(key, []), key in aged_out, successors.get(key)
             )
             if kept := _judged(trace, found, accepted, proof):
                 rows.append(kept)
@@ -75,6 +78,18 @@ def follow_up(comparison: Comparison, ledger: Ledger, accepted: frozenset[str], 
             terms = comparison.spec.terms if is_visible else loss.terms
             found.losses.append(replace(loss, rows=tuple(rows), terms=terms))
     return found
+
+
+def _successors(comparison: Comparison, gone: set[Key]) -> dict[Key, Row]:
+    """An update gives a whole row another digest. This is the only row at its place, once that is copied."""
+    if not (gone and comparison.has_places):
+        return {}
+    view = comparison.source.view
+    by_place = replace(view, key=view.key[:1], values=view.key[1:])
+    placed = by_key(comparison.source_table.lookup(by_place, Buckets(), {key[:1] for key in gone}), 1)
+    alone = {place: rows[0] for place, rows in placed.items() if len(rows) == 1}
+    copied = comparison.destination.lookup(Buckets(), [row[KEY:] for row in alone.values()])
+    return {key: row for key in gone if (row := alone.get(key[:1])) and row[KEY:] in copied}
 
 
 def watermark_basis(comparison: Comparison) -> str | None:
@@ -91,7 +106,8 @@ def named(lost: Iterable[Difference], others: Iterable[Loss]) -> tuple[LostRow, 
         if len(taken) + len(rows) >= NAMED or size > _KEY_BYTES:
             break
         identity = each.identity if each.kind is Kind.VALUES_ALTERED else None
-        rows.append(LostRow(each.key, each.acceptance, each.watermark, each.copied, identity, each.cause))
+        row = LostRow(each.key, each.acceptance, each.watermark, each.copied, identity, each.cause)
+        rows.append(row._replace(needs=each.needs))
     return tuple(rows)
 
 
@@ -121,9 +137,12 @@ class _Trace:
     source: Sequence[Row]
     copies: Sequence[Row]
     aged_out: bool  # The source has it, outside the window.
+    successor: Row | None = None
 
     def difference(self) -> Difference | None:
         """None once the row is mended."""
+        if self.comparison.keyless:
+            return self._of_whole_row()
         kind, row = self.loss.kind, self.row
         found = differences(self.comparison, row.key, self.source, self.copies)
         if kind in SURPLUS:
@@ -141,6 +160,23 @@ class _Trace:
         unstamped = replace(self.comparison, watermark=None)
         found = differences(unstamped, self.row.key, self.source, self.copies)
         return tuple(column for each in found for column in each.columns)
+
+    def _of_whole_row(self) -> Difference | None:
+        kind, row = self.loss.kind, self.row
+        due, held = copies_in(self.source), copies_in(self.copies)
+        if kind in SURPLUS:
+            found = differences(self.comparison, row.key, self.source, self.copies) if held > due else []
+            return found[0]._replace(kind=kind) if found else None
+        number = int(row.key[-1] or 0)
+        if number <= due - held:
+            return Difference(Kind.ROWS_MISSING, row.key, self.source[0][WATERMARK], needs=due - number + 1)
+        stamp = self.successor[WATERMARK] if self.successor else None
+        is_updated = self.successor and (row.watermark is None or (stamp or row.watermark) > row.watermark)
+        if held >= max(row.needs, 1) or is_updated:
+            return None
+        return Difference(
+            Kind.ROWS_MISSING, row.key, row.watermark, cause=Cause.GONE_AT_SOURCE, needs=row.needs
+        )
 
     def _has_arrived(self, present: Difference | None) -> bool:
         """The row may differ again, because the source has moved on since."""
@@ -190,6 +226,7 @@ def _judged(trace: _Trace, found: FollowUp, accepted: frozenset[str], proof: Pro
         row = row._replace(watermark=stamp, moved=None) if is_lost_again else row._replace(moved=moved)
     has_moved_on = row.watermark not in (None, stamp) and stamp is not None and (mark is None or stamp > mark)
     row = row._replace(gone=gone, acceptance=row.acceptance if gone else difference.acceptance)
+    row = row._replace(needs=difference.needs)
     found.slots.add(slot(loss.kind, row.key))
     difference = difference._replace(proof=loss.proof, cause=difference.cause or row.cause)
     if has_moved_on:  # The next run should take it, and a repair that did would lift W past the job.
@@ -217,7 +254,9 @@ def _rekeyed(comparison: Comparison, ledger: Ledger) -> Sequence[Loss]:
     names, forms = zip(*(part.rsplit(" ", 1) for part in ledger.key), strict=True)
     columns = [find_column(name, comparison.source_table.columns) for name in names]
     stored = {row.key for loss in ledger.losses for row in loss.rows}
-    if list(names) == [part.name for part in comparison.key]:  # Only its type has changed.
+    if is_recipe(ledger.key):
+        new = _from_digests(comparison, digest_of(ledger.key, comparison), stored)
+    elif list(names) == [part.name for part in comparison.key]:  # Only its type has changed.
         with suppress(ValueError):
             new = {each: tuple(map(_typed, key, each)) for each in stored}
     elif all(columns):
@@ -228,17 +267,32 @@ def _rekeyed(comparison: Comparison, ledger: Ledger) -> Sequence[Loss]:
         )
         rows = comparison.source_table.lookup(View(old, values=key), Buckets(), stored)
         new = {each: row[KEY + len(old) :] for each, (row, *_) in by_key(rows, len(old)).items()}
+
+    def moved(loss: Loss, row: LostRow) -> LostRow:
+        is_numbered = comparison.keyless and loss.kind not in SURPLUS
+        number = row.key[-1:] if is_recipe(ledger.key) else (1,)
+        return row._replace(key=new[row.key] + (number if is_numbered else ()))
+
     return [
         replace(
             loss,
-            rows=tuple(row._replace(key=new[row.key]) for row in loss.rows if row.key in new),
+            rows=tuple(moved(loss, row) for row in loss.rows if row.key in new),
             untraced=loss.untraced + sum(row.key not in new for row in loss.rows if loss.kind not in SURPLUS),
         )
         for loss in ledger.losses
     ]
 
 
+def _from_digests(comparison: Comparison, old: tuple[Field, ...], stored: set[Key]) -> dict[Key, Key]:
+    view = View(old, values=comparison.source.view.key)
+    rows = comparison.source_table.lookup(view, Buckets(), {key[: len(old)] for key in stored}) if old else []
+    new = {row[KEY : KEY + len(old)]: row[KEY + len(old) :] for row in rows}
+    return {key: new[key[: len(old)]] for key in stored if key[: len(old)] in new}
+
+
 def key_basis(comparison: Comparison) -> tuple[str, ...]:
+    if comparison.keyless:
+        return recipe(comparison)
     return tuple(f"{part.name} {part.form.name}" for part in comparison.key)
 
 

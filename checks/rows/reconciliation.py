@@ -15,6 +15,7 @@ from checks.rows.edits import carried_over
 from checks.rows.inspection import CompareOptions, Inspection, inspect
 from checks.rows.ledger import Ledger
 from checks.rows.losses import from_findings, key_basis, watermark_basis
+from checks.rows.recipe import is_recipe
 from checks.rows.reloads import Excuse
 from checks.rows.reporting import row_findings, row_remarks
 from checks.rows.retention import Purge, find_purge, find_restart
@@ -51,7 +52,8 @@ class RowMemory:
     @property
     def key(self) -> tuple[str, ...]:
         """The columns by which rows were last matched."""
-        return tuple(part.rpartition(" ")[0] for part in self.ledger.key)
+        parts = () if is_recipe(self.ledger.key) else self.ledger.key
+        return tuple(part.rpartition(" ")[0] for part in parts)
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ def reconcile(
 
 def wants_values(comparison: Comparison, memory: RowMemory) -> bool:
     ledger = memory.ledger
+    if comparison.keyless:
+        return True
     if ledger.lost and any(each[0] == LETTERS[Kind.VALUES_ALTERED] for each in ledger.lost.fingerprints):
         return True
     if any(loss.kind is Kind.VALUES_ALTERED and loss.unnamed for loss in ledger.losses):
@@ -270,7 +274,8 @@ def _watermarks(seen: Inspection, now: datetime) -> Verdict:
     source = comparison.source
     extremes = Extremes(seen.source.highest, seen.destination.highest, seen.source.null_watermarks)
     whole = replace(comparison.watermark.source, unit=1)
+    key = () if comparison.keyless else source.view.key
     verdict = judge_watermarks(
-        comparison.spec, source.table, whole, extremes, now, source.view.key, comparison.scope.source
+        comparison.spec, source.table, whole, extremes, now, key, comparison.scope.source
     )
     return verdict + judge_precision(comparison.spec, comparison.watermark)

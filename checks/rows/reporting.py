@@ -18,16 +18,23 @@ from checks.rows.inspection import Inspection
 from checks.rows.reloads import Excuse
 from checks.rows.retention import Purge
 from checks.rows.values import altered_finding_words
+from checks.rows.whole_rows import altered_columns
 from checks.tables import Form, Versions
 from checks.wording import counted, inflected
 
 _BINS = 24
+_FEWEST_ALTERED = 5
 _BY_SKETCH = (Cause.LEFT_OUT, Cause.VANISHED)
 _NO_RESET = " Do not reset the job: under Append, a reset copies every row again and duplicates them."
 
 
 def row_findings(seen: Inspection, purge: Purge | None) -> Iterator[Finding]:
     proved = {kind: group for kind, group in seen.proved.items() if group.rows}
+    if seen.comparison.keyless and (altered := _altered_throughout(seen)):
+        yield altered
+        if rest := proved[Kind.ROWS_MISSING].rows - (altered.count or 0):
+            yield _loss(Kind.ROWS_MISSING, replace(proved[Kind.ROWS_MISSING], rows=rest), seen, purge)
+        return
     for kind in (Kind.ROWS_MISSING, Kind.ROWS_STALE):
         if kind in proved:
             yield _loss(kind, proved[kind], seen, purge)
@@ -37,6 +44,28 @@ def row_findings(seen: Inspection, purge: Purge | None) -> Iterator[Finding]:
     if seen.restarted_below is not None:
         yield _restart(seen)
     yield from _extra(seen)
+
+
+def _altered_throughout(seen: Inspection) -> Finding | None:
+    """Without a key, a column that lands altered makes each row both missing and extra."""
+    missing, name = seen.proved[Kind.ROWS_MISSING], seen.comparison.spec.name
+    rows = min(missing.rows, seen.proved[Kind.ROWS_EXTRA].rows + seen.unproved[Kind.ROWS_EXTRA].rows)
+    columns = altered_columns(seen.comparison) if rows >= max(_FEWEST_ALTERED, seen.source.rows / 2) else []
+    if not columns:
+        return None
+    summary = f"{counted(rows, 'row has', 'rows have')} other values in {name}: {', '.join(columns[:8])}."
+    finding = _finding(Kind.ROWS_MISSING, missing, seen, summary)
+    cause, advice, reason = altered_finding_words(Counter(dict.fromkeys(columns, rows)), rows, rows)
+    return replace(
+        finding,
+        kind=Kind.VALUES_ALTERED,
+        count=rows,
+        column=columns[0],
+        cause=cause,
+        advice=advice,
+        reason=reason,
+        evidence=finding.evidence | {"columns": dict.fromkeys(columns, rows)},
+    )
 
 
 def altered_findings(seen: Inspection) -> Iterator[Finding]:
@@ -69,6 +98,7 @@ def altered_findings(seen: Inspection) -> Iterator[Finding]:
 
 def row_remarks(seen: Inspection, excuse: Excuse | None) -> Iterator[str]:
     spec = seen.comparison.spec
+    yield from seen.comparison.remarks
     if spec.watermark and not seen.comparison.watermark:
         ours, theirs = seen.comparison.source_table.columns, seen.comparison.destination_table.columns
         column = named_column(spec.watermark, ours, "watermark")
@@ -106,7 +136,7 @@ def _finding(kind: Kind, group: Group, seen: Inspection, summary: str) -> Findin
         job=spec.job,
         table=spec.name,
         count=group.rows,
-        keys=tuple(shown_key(fields, key) for key in first),
+        keys=tuple(shown_key(fields, key) for key in first if not seen.comparison.keyless),
         summary=summary,
         since=min(times, default=None),
         evidence=_evidence(group, seen) | {"proof": commonest_proof(group.kept)},
@@ -167,7 +197,7 @@ def _duplicates(group: Group, seen: Inspection) -> Finding:
     summary = f"{spec.name} holds {copies}."
     finding = _finding(Kind.ROWS_DUPLICATED, group, seen, summary)
     advice = inflected("Delete the surplus [row|rows]: `copywatch repair` prints how.", group.rows)
-    if seen.comparison.versions is Versions.BY_WATERMARK:
+    if seen.comparison.versions is Versions.BY_WATERMARK or seen.comparison.keyless:
         cause = "The same version was appended twice: the watermark was reset, or a failed run was repeated."
         return replace(finding, cause=cause, advice=advice + _NO_RESET, reason="appended_twice")
     return replace(
@@ -202,7 +232,7 @@ def _extra(seen: Inspection) -> Iterator[Finding]:
         return
     summary = f"{counted(group.rows)} in {spec.name} {'is' if group.rows == 1 else 'are'} not in the source."
     finding = replace(_finding(kind, group, seen, summary), reason="deleted_at_source")
-    deleted = "[It was|They were] deleted at the source"
+    deleted = f"[It was|They were] deleted{' or changed' * seen.comparison.keyless} at the source"
     if failing:
         cause = f"{deleted}, and the job has had its chance to mirror that."
         advice = (
@@ -230,7 +260,9 @@ def _evidence(group: Group, seen: Inspection) -> dict[str, Any]:
         "key": [field.column.name for field in view.key],
         "source_rows": seen.source.rows,
     }
-    if keys and not group.overflowed:
+    if seen.comparison.keyless:
+        evidence["key"] = []
+    elif keys and not group.overflowed:
         order = seen.comparison.key_order
         evidence["key_range"] = [list(shown_key(view.key, end(keys, key=order))) for end in (min, max)]
         if view.key[0].form is Form.INTEGER:

@@ -105,7 +105,7 @@ def _ordered_columns(comparison: Comparison) -> list[Pair]:
 
 
 def _are_newest(comparison: Comparison, missing: Group) -> bool:
-    if [part.form for part in comparison.key] != [Form.INTEGER] or not missing.kept:
+    if not comparison.key_is_number or not missing.kept:
         return False
     side = comparison.destination
     (highest,) = side.table.measure(Measure("max", side.view.key[0]), where=side.view.where)

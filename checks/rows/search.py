@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from checks.findings import Key
 from checks.rows.comparison import Comparison, Side, by_key
-from checks.rows.differences import Difference, differences, newest, surplus
+from checks.rows.differences import Difference, copies_in, differences, newest, surplus
 from checks.rows.survey import EMPTY, Survey, total
 from checks.tables import BUCKET, HASH, KEY, WATERMARK, Between, Row
 
@@ -32,7 +32,8 @@ class Search:
     def __init__(self, comparison: Comparison, survey: Survey) -> None:
         self.survey = survey
         self._comparison = comparison
-        self._collapses = comparison.collapses
+        self._collapses, self._keyless = comparison.collapses, comparison.keyless
+        self._copies: Callable[[Sequence[Row]], int] = copies_in if self._keyless else len
         self._explained: dict[int, list[list[Difference]]] = {}
         self._taken: set[Key] = set()
         self._left: dict[int, list[int]] = {}
@@ -74,7 +75,7 @@ class Search:
                 self._subtract(bucket, digest.rows, digest.hashes, digest.offsets)
         stream = source.table.rows(view, survey.buckets, shared) if shared else iter(())
         while rows := list(islice(stream, MOST_WAITING_KEYS)):
-            count += len(rows)
+            count += self._copies(rows)
             self._explain(rows, tops, keep=False)
         return Waiting(count, _highest(list(tops.values()), future))
 
@@ -130,13 +131,15 @@ class Search:
         for rows in copies.values():
             self._take_out(rows, -1)
         for key, rows in source.items():
-            if keep or len(copies.get(key, ())) > 1:
+            if keep or self._copies(copies.get(key, ())) > (copies_in(rows) if self._keyless else 1):
                 self._keep(key, rows, copies.get(key, []))
 
     def _take_out(self, rows: Sequence[Row], sign: int) -> None:
         """Undo what one key's rows added to one side's digest: 1 for the source, -1 for the destination."""
-        count, hashes = len(rows), rows[0][HASH]
-        if count > 1 and sign < 0 and self._collapses:
+        count, hashes = self._copies(rows), rows[0][HASH]
+        if self._keyless:
+            hashes *= count
+        elif count > 1 and sign < 0 and self._collapses:
             count, hashes = 1 + surplus(self._comparison.versions, rows), newest(rows)[HASH]
         elif count > 1:
             hashes = sum(row[HASH] for row in rows)
@@ -170,7 +173,7 @@ class Search:
         if len(set(map(key_of, source))) == len(source) and len(set(map(key_of, copies))) == len(copies):
             source, copies = list(set(source).difference(copies)), list(set(copies).difference(source))
         left, right = by_key(source, parts), by_key(copies, parts)
-        for key in sorted(left.keys() | right.keys()):
+        for key in sorted(left.keys() | right.keys(), key=self._comparison.key_order):
             if found := differences(self._comparison, key, left.get(key, []), right.get(key, [])):
                 yield found
 

@@ -12,7 +12,7 @@ from checks.rows.comparison import Comparison
 from checks.rows.differences import Difference
 from checks.rows.ledger import Sketch
 from checks.rows.survey import BUCKETS, EMPTY, Survey, keyed
-from checks.tables import BUCKET, HASH, Between, Buckets, Checksum, Form
+from checks.tables import BUCKET, COPIES, HASH, Between, Buckets, Checksum
 
 SAMPLED_IN_FULL = 5_000
 _SAMPLE = 2_000
@@ -28,8 +28,7 @@ class Past(Enum):
 
 def key_by_key(comparison: Comparison) -> Buckets:
     """So fine that each key has a bucket of its own, and the same one on every pass."""
-    is_number = [part.form for part in comparison.key] == [Form.INTEGER]
-    return Buckets(width=1) if is_number else Buckets(count=2**61 - 1)
+    return Buckets(width=1) if comparison.key_is_number else Buckets(count=2**61 - 1)
 
 
 def in_sample(comparison: Comparison, slices: int) -> Comparison:
@@ -56,7 +55,9 @@ def take_sketch(
     slices = _slices(source.rows, before)
     side = in_sample(comparison, slices).source
     sample = side.table.digests(side.view, key_by_key(comparison))
-    hashes = {number: each.hashes % HASH_END for number, each in sample.items() if number is not None}
+    # Whole rows are sampled by their place, which many may share.
+    kept = sorted(keyed(sample).items())[: 2 * SAMPLED_IN_FULL]
+    hashes = {number: each.hashes % HASH_END for number, each in kept}
     return replace(sketch, slices=slices, sample=hashes)
 
 
@@ -106,9 +107,19 @@ class Recollection:
         rest = {d.key: d for d in found if d.key not in held}
         for key, (row, *_) in self._comparison.source.lookup(key_by_key(self._comparison), rest).items():
             before = self._sketch.sample.get(row[BUCKET])
-            if before is not None and (rest[key].kind is Kind.ROWS_MISSING or before == row[HASH] % HASH_END):
+            if self._comparison.keyless:
+                is_held = before == row[HASH] * row[COPIES] % HASH_END
+            else:
+                is_held = rest[key].kind is Kind.ROWS_MISSING or before == row[HASH] % HASH_END
+            if before is not None and is_held:
                 held.add(key)
         return dict.fromkeys(held, Past.HELD)
+
+    def thinned(self, buckets: set[int]) -> set[int]:
+        """Those of these buckets in which the source has lost rows since."""
+        known = buckets & self._before.keys()
+        source = self._source(known) if known else {}
+        return {bucket for bucket in known if source.get(bucket, EMPTY).rows < self._before[bucket][0]}
 
     def _by_bucket(
         self, sketch: Sketch, found: Collection[Difference], buckets: dict[Key, int]

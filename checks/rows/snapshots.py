@@ -111,7 +111,11 @@ def _judge_loads(
             before if evidence.writing else replace(present, short=before.short, complete=before.complete),
             rows,
         )
-    short = {number for number, gain in gains.items() if gain < expected}
+    due = {
+        number: min(before.copies[number][2], present.copies[number][2]) if comparison.keyless else 1
+        for number in gains
+    }
+    short = {number for number, gain in gains.items() if gain < expected * due[number]}
     if short and not is_sure:
         reload = noted(before.reload, rows, evidence.now)
         if evidence.now < (until := unconfirmed_until(reload, comparison.spec)):
@@ -119,10 +123,11 @@ def _judge_loads(
         short = short if before.complete else set()
     since, found = before.short.since if before.short else evidence.now, None
     if count := max(
-        len(short), 0 if newer or not is_sure else _short_in_quiet_buckets(seen, before, expected)
+        sum(min(expected * due[number] - gains[number], due[number]) for number in short),
+        0 if newer or not is_sure else _short_in_quiet_buckets(seen, before, expected),
     ):
         found = Shortfall(Kind.ROWS_MISSING, count, _keys(comparison, sketch.slices, short), since)
-    elif not newer and (
+    elif not (newer or comparison.keyless) and (
         altered := _altered(comparison, before, present, {n for n in held if gains[n] == len(loads)})
     ):
         found = Shortfall(Kind.VALUES_ALTERED, *altered, since)
@@ -164,13 +169,14 @@ def snapshot_findings(seen: Inspection, judged: Judged) -> Iterator[Finding]:
             evidence={"proof": "overdue", "source_rows": seen.source.rows},
         )
     if (repeats := judged.rows - seen.destination.rows) > 0:
+        what = "another" if seen.comparison.keyless else "a key"
         yield Finding(
             kind=Kind.ROWS_DUPLICATED,
             severity=Severity.NOTE,
             job=spec.job,
             table=spec.name,
             count=repeats,
-            summary=f"{counted(repeats)} in {spec.name} repeat{'s' * (repeats == 1)} a key.",
+            summary=f"{counted(repeats)} in {spec.name} repeat{'s' * (repeats == 1)} {what}.",
             cause="With no watermark, each run appends another snapshot.",
             advice="Nothing, if snapshots are wanted. Otherwise have the job overwrite or merge.",
             reason="snapshots",
@@ -191,7 +197,11 @@ def _taken(comparison: Comparison, sketch: Sketch, is_sure: bool) -> tuple[int, 
         lambda each: keyed(each.table.digests(replace(each.view, versions=None), key_by_key(comparison)))
     )
     copies = {
-        n: (each.rows, each.hashes % HASH_END, source[n].hashes % HASH_END)
+        n: (
+            each.rows,
+            each.hashes % HASH_END,
+            source[n].rows if comparison.keyless else source[n].hashes % HASH_END,
+        )
         for n, each in destination.items()
         if n in source
     }
@@ -262,7 +272,7 @@ def _counts(comparison: Comparison, buckets: Buckets, where: tuple[Condition, ..
 
 
 def _keys(comparison: Comparison, slices: int, numbers: set[int]) -> tuple[Key, ...]:
-    if not numbers:
+    if not numbers or comparison.keyless:
         return ()
     side = replace(in_sample(comparison, slices), values=()).source
     rows = side.table.rows(side.view, key_by_key(comparison), sorted(numbers)[:KEYS_SHOWN])

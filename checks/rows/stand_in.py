@@ -55,4 +55,8 @@ def stand_in(
         )
         if (mark := max(stamps, default=None)) is not None:
             return min(int(mark), top)
+    if comparison.keyless and floor is None:
+        # Where a column is altered throughout, no row is on both sides. The watermark alone must vouch.
+        at_top = Between(pair.source, top - pair.tolerance, top + pair.tolerance - 1)
+        return top if comparison.source_table.has_more_rows_than(0, [at_top]) else None
     return floor

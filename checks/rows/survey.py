@@ -6,9 +6,8 @@ from math import log
 from typing import Any
 
 from checks.rows.comparison import Comparison, Side
-from checks.rows.differences import key_fault
 from checks.rows.spelling import require_comparable_keys
-from checks.tables import Buckets, Checksum, Form, Measure
+from checks.tables import Buckets, Checksum, Measure
 
 # Enough that a differing bucket is quick to fetch, and few enough that the digests are small.
 BUCKETS = 4_093
@@ -30,7 +29,6 @@ class Survey:
     buckets: Buckets
     source: dict[int, Checksum]
     destination: dict[int, Checksum]
-    keyless: int  # Destination rows with a NULL in the key.
 
     @property
     def mostly_differs(self) -> bool:
@@ -50,10 +48,10 @@ def total(digests: dict[int, Checksum]) -> Checksum:
 
 def first_buckets(comparison: Comparison, seed: int) -> Buckets:
     """Ranges where the key is one integer, since its index can then fetch a bucket. Otherwise a hash."""
-    hashed = Buckets(count=BUCKETS, seed=seed, native=comparison.native)
+    hashed = Buckets(count=BUCKETS, seed=seed, native=comparison.native, by_place=comparison.has_places)
     if comparison.after is not None:
         return replace(hashed, count=_BUCKETS_OF_A_WINDOW)
-    if [part.form for part in comparison.key] != [Form.INTEGER]:
+    if not comparison.key_is_number:
         return hashed
     source, destination = comparison.on_both(_landmarks)
     keys = [key for key in (*source, *destination) if key is not None] or [0]
@@ -79,11 +77,11 @@ def _landmarks(side: Side) -> tuple[Any, ...]:
 def take_survey(comparison: Comparison, buckets: Buckets) -> Survey:
     buckets = replace(buckets, native=comparison.native)
     source, destination = comparison.on_both(lambda side: side.table.digests(side.view, buckets))
-    if None in source:
-        raise key_fault(comparison, "holds NULL")
+    if None in source or None in destination:  # No range holds a NULL key.
+        return take_survey(comparison, replace(buckets, width=None, offsets=False, count=BUCKETS))
     if source and destination and all(source.get(b, EMPTY)[:2] != d[:2] for b, d in destination.items()):
         require_comparable_keys(comparison)
-    return Survey(buckets, keyed(source), keyed(destination), destination.get(None, EMPTY).rows)
+    return Survey(buckets, keyed(source), keyed(destination))
 
 
 def finer_buckets(survey: Survey, imbalance: dict[int, int]) -> Buckets | None:
@@ -95,9 +93,11 @@ def finer_buckets(survey: Survey, imbalance: dict[int, int]) -> Buckets | None:
     digests = (
         side.get(bucket, EMPTY) for bucket in imbalance for side in (survey.source, survey.destination)
     )
-    if survey.buckets.width and any(digest.rows > _LARGEST_BUCKET for digest in digests):
-        # One far-off key has squeezed the rest into a range too large to hold.
-        return replace(survey.buckets, width=None, count=BUCKETS)
+    if (survey.buckets.width or survey.buckets.by_place) and any(
+        digest.rows > _LARGEST_BUCKET for digest in digests
+    ):
+        # One far-off key has squeezed the rest into a range too large to hold, or many rows share a place.
+        return replace(survey.buckets, width=None, by_place=False, count=BUCKETS)
     shared = survey.source.keys() & survey.destination.keys()
     sizes = [survey.source[b].rows + survey.destination[b].rows for b in shared & imbalance.keys()]
     if sum(sizes) <= max(CHEAP_TO_FETCH, rows // 32):

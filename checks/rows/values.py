@@ -29,6 +29,8 @@ _USUAL = {
 
 def with_values(comparison: Comparison) -> tuple[Comparison, tuple[str, ...]]:
     """The comparison with every other copied column, and a remark on those that cannot be compared."""
+    if comparison.keyless:
+        return comparison, ()
     ignored = _ignored(comparison)
     if comparison.versions is Versions.SNAPSHOTS:
         return comparison, ("Values were not compared: nothing tells which copy of a row is the newest.",)

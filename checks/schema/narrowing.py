@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from checks.columns import Family, find_column
 from checks.display_values import shown_key
-from checks.findings import KEYS_SHOWN, Finding, Key, Kind, Severity, Verdict
+from checks.findings import KEYS_SHOWN, Finding, Key, Kind, Severity, Verdict, nulls_first
 from checks.jobs import TableSpec
 from checks.pairing import pair
 from checks.schema.drift import Snapshot
@@ -85,7 +85,7 @@ def count_misfits(
         keys: tuple[Key, ...] = ()
         if count and key and sum(bool(earlier.keys) for earlier in found.values()) < _COLUMNS_WITH_KEYS:
             rows = source.rows(View(key, where=(*scope, test)), Buckets(), limit=KEYS_SHOWN)
-            parts = sorted(row[KEY:] for row in rows if None not in row[KEY:])
+            parts = sorted((row[KEY:] for row in rows), key=nulls_first)
             keys = tuple(shown_key(key, part) for part in parts)
         found[route.source.name] = Misfits(route.types, count, keys)
     return found

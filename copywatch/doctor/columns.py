@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from checks.columns import find_column
+from checks.columns import Column, Family, find_column, find_name
 from checks.findings import Unreadable
-from checks.jobs import TableSpec
+from checks.jobs import TableSpec, Tolerance
 from checks.pairing import (
     ambiguity,
     counterpart,
@@ -18,11 +18,15 @@ from checks.pairing import (
 )
 from checks.schema.routes import is_wanted
 from checks.scope import deleted_flag, window_pair
-from checks.tables import IsNull
+from checks.tables import KEY, Buckets, View
+from checks.wording import in_yaml
 from copywatch.base.trials import Level, TrialResult, failed
 from copywatch.engines.sql.table import SqlTable
 
-_ANOTHER_KEY = "Set `key` to columns that are unique and never NULL, or `key: none` to compare counts."
+_OF_KEYS = (Family.INTEGER, Family.DECIMAL, Family.GUID, Family.TEXT)
+_SAMPLE = 1_000
+_MOST_SCANS = 3
+_ANOTHER_KEY = "Set `key` to columns that are unique together, or leave it out to compare whole rows."
 
 
 def column_results(
@@ -37,7 +41,7 @@ def column_results(
     if source and destination:
         yield from _mapping(spec, source, destination)
         if spec.key is None and source.primary_key and not matching_key(spec, source, destination):
-            text = "Compared by count only: the destination lacks the source's primary key."
+            text = "Compared by whole rows: the destination lacks the source's primary key."
             yield TrialResult(Level.WARNING, "key", text, "Map it under `columns`, or name another `key`.")
         watermark = find_column(spec.watermark or "", source.columns)
         if watermark and counterpart(spec, watermark.name, destination.columns, source.columns) is None:
@@ -50,11 +54,15 @@ def column_results(
 def key_results(spec: TableSpec, source: SqlTable) -> Iterator[TrialResult]:
     """A key that the engine does not enforce costs a scan. Raises `Unreadable` where that fails."""
     names = matching_key(spec, source, None)
+    if not names and (spec.key is not None or spec.tolerance != Tolerance()):
+        why = "`key` is none" if spec.key is not None else "it has a `tolerance` and no key"
+        yield TrialResult(Level.NOTE, "key", f"Compared by count only: {why}.")
+        return
     if not names:
-        why = "the source has no primary key" if spec.key is None else "`key` is none"
-        advice = "Name a unique `key` to learn which rows are lost." if spec.key is None else ""
-        level = Level.WARNING if spec.key is None else Level.NOTE
-        yield TrialResult(level, "key", f"Compared by count only: {why}.", advice)
+        advice = "With a unique `key`, findings name the rows, and tell a changed row from a lost one."
+        if column := _unique_column(spec, source):
+            advice = f"`key: [{in_yaml(column.name)}]` would serve: no value of it repeats. {advice}"
+        yield TrialResult(Level.NOTE, "key", "Compared by whole rows: the source has no primary key.", advice)
         return
     key = [column for name in names if (column := find_column(name, source.columns))]
     if len(key) < len(names):
@@ -62,12 +70,27 @@ def key_results(spec: TableSpec, source: SqlTable) -> Iterator[TrialResult]:
     spelt = ", ".join(column.name for column in key)
     fetch, queries = source.session.fetch, source.queries
     enforced = any(set(unique) <= {column.name for column in key} for unique in source.unique_keys)
-    if any(column.nullable and fetch(queries.any_row([], [IsNull(column)])) for column in key):
-        yield TrialResult(Level.FAILED, "key", f"The key ({spelt}) holds NULL at the source.", _ANOTHER_KEY)
-    elif not enforced and fetch(queries.any_repeat([pair(column, column).source for column in key])):
+    if not enforced and fetch(queries.any_repeat([pair(column, column).source for column in key])):
         yield TrialResult(
             Level.FAILED, "key", f"The key ({spelt}) is not unique at the source.", _ANOTHER_KEY
         )
+
+
+def _unique_column(spec: TableSpec, source: SqlTable) -> Column | None:
+    """One that the engine keeps unique, or else one that is so today. Each of the latter costs a scan."""
+    columns = [c for c in source.columns if c.type.family in _OF_KEYS and not is_ignored(spec, c.name)]
+    if enforced := next((c for c in columns if (c.name,) in source.unique_keys and not c.nullable), None):
+        return enforced
+    fields = [pair(c, c).source for c in columns if not find_name(c.name, [spec.watermark or ""])]
+    sample = list(source.rows(View((), values=tuple(fields)), Buckets(), limit=_SAMPLE))
+    likely = [
+        f for at, f in enumerate(fields, KEY) if sample and len({row[at] for row in sample}) == len(sample)
+    ]
+    likely.sort(
+        key=lambda field: (not field.column.name.casefold().endswith("id"), not field.form.is_integer)
+    )
+    repeats = (source.session.fetch(source.queries.any_repeat([field])) for field in likely[:_MOST_SCANS])
+    return next((field.column for field, repeat in zip(likely, repeats, strict=False) if not repeat), None)
 
 
 def _trials(

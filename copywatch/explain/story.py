@@ -11,6 +11,7 @@ from copywatch.config.selection import configured_table
 from copywatch.context import Context
 from copywatch.explain.queries import find_ends, queries
 from copywatch.explain.timeline import timeline
+from copywatch.explain.whole_rows import row_queries
 from copywatch.reports.lines import prose, verbatim, with_config
 from copywatch.reports.plain import advice_for, first_keys, printable, unsaid
 
@@ -104,7 +105,7 @@ def _problem(incident: Incident, problem: Problem, finding: Finding) -> Iterator
             yield prose(text, f"    {label + ':':8}")
     if (finding.count or 0) > _BARS:
         yield from _histogram("watermark", evidence.get("by_watermark", ()), finding)
-        yield from _histogram(evidence.get("key", [""])[0], evidence.get("by_key", ()), finding)
+        yield from _histogram((evidence.get("key") or [""])[0], evidence.get("by_key", ()), finding)
 
 
 def _proof(problem: Problem) -> str:
@@ -158,6 +159,8 @@ def _own_eyes(context: Context, incident: Incident) -> Iterator[str]:
     if ends is None:
         return
     steps = {(step.where, step.sql): step for f in findings[:_FINDINGS_QUERIED] for step in queries(ends, f)}
+    if entry and any(f.evidence.get("key") == [] for f in findings):
+        steps |= {(step.where, step.sql): step for step in row_queries(context, entry, ends)}
     if steps:
         yield from _heading("See for yourself")
         yield from [prose(ends.caveat, "  "), ""] if ends.caveat else []

@@ -22,12 +22,27 @@ from copywatch.repair.versions import flagging, soft_deleting
 def copied_columns(diagnosis: Diagnosis) -> list[Route]:
     """A primary key is copied though the mapping may not name it."""
     routes = find_routes(diagnosis.inputs.spec, diagnosis.source.columns, diagnosis.destination.columns)
-    for part in diagnosis.seen.comparison.key if diagnosis.seen else ():
+    for part in diagnosis.keyed.key if diagnosis.keyed else ():
         routes.setdefault(part.name, Route(part.source.column, part.destination.column))
     return list(routes.values())
 
 
+def renamed_columns(diagnosis: Diagnosis) -> list[str]:
+    """The source's, under the destination's names."""
+    quote = diagnosis.source.sql.name
+    return [
+        quote(old.name) + (f" AS {quote(new.name)}" if old.name != new.name else "")
+        for old, new in copied_columns(diagnosis)
+    ]
+
+
 def staging_steps(diagnosis: Diagnosis, tests: Sequence[str], which: str) -> Iterator[Step]:
+    source = diagnosis.source
+    select = source.select(renamed_columns(diagnosis), [*tests, *spelt(source.sql, diagnosis.scope.source)])
+    return loading_steps(diagnosis, select, which)
+
+
+def loading_steps(diagnosis: Diagnosis, select: str, which: str) -> Iterator[Step]:
     source, destination, stage = diagnosis.source, diagnosis.destination, diagnosis.scratch("stage")
     routes = copied_columns(diagnosis)
     names = [route.destination.name for route in routes]
@@ -37,15 +52,11 @@ def staging_steps(diagnosis: Diagnosis, tests: Sequence[str], which: str) -> Ite
         f"DROP TABLE IF EXISTS {stage.relation};",
         stage.created(list(map(stage.sql.name, names)), f"FROM {destination.relation} WHERE 1 = 0", names),
     )
-    quote = source.sql.name
-    columns = (
-        quote(old.name) + (f" AS {quote(new.name)}" if old.name != new.name else "") for old, new in routes
-    )
     yield step_at(
         source,
         f"Copy this query's rows into {stage.ref} at the destination. Use a one-off Copy activity with "
         f"the query as its source, so that values are converted as the job converts them. {which}",
-        source.select(columns, [*tests, *spelt(source.sql, diagnosis.scope.source)]),
+        select,
         into=str(stage.ref),
     )
 
@@ -76,8 +87,13 @@ def _spans_unread_rows(diagnosis: Diagnosis, lost: Bounds) -> bool:
     return seen.proof.cut is None or highest > seen.proof.cut
 
 
-def same_key(sql: Script, key: Sequence[Field]) -> list[str]:
-    return [test for part in key for test in sql.same(part)]
+def same_key(diagnosis: Diagnosis, key: Sequence[Field]) -> list[str]:
+    """Only a part that holds NULL is matched so that NULL equals NULL, since that slows a join."""
+    sql, tests = diagnosis.destination.sql, list[str]()
+    for part, holds_null in zip(key, diagnosis.null_key_parts, strict=True):
+        nulls = " AND ".join(f"{sql.name(part.column.name, alias)} IS NULL" for alias in "ds")
+        tests += (f"({test} OR {nulls})" if holds_null else test for test in sql.same(part))
+    return tests
 
 
 def same_version(sql: Script, version: Field) -> str:
@@ -135,7 +151,7 @@ class _Merge:
         """Only a key's lone row. Beside another it would come back as a duplicate."""
         if not self.flagged:
             return []
-        place, on = self.diagnosis.destination, [*same_key(self.sql, self.key), *tests]
+        place, on = self.diagnosis.destination, [*same_key(self.diagnosis, self.key), *tests]
         key = ", ".join(self.sql.exact(part, "s") for part in self.key)
         counted = bracketed(
             f"SELECT s.*, COUNT(*) OVER (PARTITION BY {key}) AS cw_copies\n"
@@ -184,7 +200,7 @@ class _Merge:
 
     def _merge(self, tests: Sequence[str], *actions: Action) -> list[str]:
         return self.diagnosis.destination.merge(
-            self._staged, [*same_key(self.sql, self.key), *tests], *actions
+            self._staged, [*same_key(self.diagnosis, self.key), *tests], *actions
         )
 
     @property

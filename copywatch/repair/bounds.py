@@ -9,6 +9,7 @@ from checks.findings import Key, Kind
 from checks.rows.differences import Difference
 from checks.tables import Field, Form
 from copywatch.engines.sql.script import Script, is_cut
+from copywatch.repair.conditions import negated
 
 FEW_KEYS = 200
 KEYS_A_STATEMENT = 1_000
@@ -84,7 +85,7 @@ class Bounds:
     def by_name(self, sql: Script, key: Sequence[Field]) -> tuple[list[str], int]:
         """A test that selects only these rows, and how many of them."""
         keys = self.keys[:_KEYS_LISTED]
-        return [_any_of(list(key_lists(sql, key, keys, FEW_KEYS, exact=True)))], len(keys)
+        return [any_of(list(key_lists(sql, key, keys, FEW_KEYS, exact=True)))], len(keys)
 
     def remainder(self, reached: int) -> str:
         rest = f" It takes the first {reached:,} of {self.count:,} keys: repair again for the next."
@@ -98,32 +99,39 @@ class Bounds:
 
 
 def excluding(sql: Script, key: Sequence[Field], keys: Iterable[Key]) -> list[str]:
-    return [f"NOT ({test})" for test in key_lists(sql, key, keys, FEW_KEYS, exact=True)]
+    tests = key_lists(sql, key, keys, FEW_KEYS, exact=True)
+    return [negated(test) if any(part.column.nullable for part in key) else f"NOT ({test})" for test in tests]
+
+
+def key_test(sql: Script, key: Sequence[Field], values: Key, exact: bool) -> str:
+    equals = sql.is_exactly if exact else sql.equals
+    return " AND ".join(
+        f"{sql.name(part.column.name)} IS NULL" if value is None else equals(part, value)
+        for part, value in zip(key, values, strict=True)
+    )
 
 
 def key_lists(
     sql: Script, key: Sequence[Field], keys: Iterable[Key], size: int, exact: bool = False
 ) -> Iterator[str]:
     """Conditions with at most `size` keys or ranges each. Unless `exact`, a collation may match more."""
-    whole = sorted(
-        {tuple(part for part in each if part is not None) for each in keys if None not in each}, key=_order
-    )
-    if len(key) > 1 or is_cut(key[0]) or (exact and sql.is_loose(key[0])):
-        tests = [" AND ".join(map(sql.is_exactly if exact else sql.equals, key, each)) for each in whole]
+    whole = sorted(set(keys), key=_order)
+    if len(key) > 1 or is_cut(key[0]) or (exact and sql.is_loose(key[0])) or (None,) in whole:
+        tests = [key_test(sql, key, each, exact) for each in whole]
         for start in range(0, len(tests), size):
-            yield _any_of(tests[start : start + size])
+            yield any_of(tests[start : start + size])
         return
-    runs = _runs([each[0] for each in whole], _is_number(key[0]))
+    runs = _runs([part for (part,) in whole if part is not None], _is_number(key[0]))
     for start in range(0, len(runs), size):
         batch, term = runs[start : start + size], sql.term(key[0])
         tests = [f"{term} BETWEEN {run[0]} AND {run[-1]}" for run in batch if len(run) > 1]
         if singles := [run[0] for run in batch if len(run) == 1]:
             tests.append(sql.among(key[0], singles))
-        yield _any_of(tests)
+        yield any_of(tests)
 
 
-def _order(key: tuple[int | str, ...]) -> list[tuple[bool, int | str]]:
-    return [(isinstance(part, str), part) for part in key]
+def _order(key: Key) -> list[tuple[bool, bool, int | str | None]]:
+    return [(part is not None, isinstance(part, str), part) for part in key]
 
 
 def _runs(values: Sequence[int | str], are_numbers: bool) -> list[list[int | str]]:
@@ -137,7 +145,7 @@ def _runs(values: Sequence[int | str], are_numbers: bool) -> list[list[int | str
     return [part for run in runs for part in ([run] if len(run) >= _SHORTEST_RANGE else [[v] for v in run])]
 
 
-def _any_of(tests: Sequence[str]) -> str:
+def any_of(tests: Sequence[str]) -> str:
     return tests[0] if len(tests) == 1 else "(" + "\n    OR ".join(tests) + ")"
 
 

@@ -8,11 +8,13 @@ from typing import IO, Any
 
 from checks.findings import Finding, Key, Kind, Severity
 from checks.rows.cause_words import Cause
+from checks.rows.comparison import Comparison, Side
 from checks.rows.differences import LETTERS, Difference
 from checks.rows.inspection import Inspection
 from checks.rows.proof import Basis
 from checks.schema.narrowing import blame_narrowing
 from checks.scope import RowScope, row_scope
+from checks.tables import IsNull, Measure
 from copywatch.base.depth import Depth
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.model import Config
@@ -44,6 +46,22 @@ class Diagnosis:
         return row_scope(self.inputs.spec, sides.source(), sides.destination(), self.inputs.now)
 
     @property
+    def keyed(self) -> Comparison | None:
+        """The comparison, where it was by key."""
+        return self.seen.comparison if self.seen and not self.seen.comparison.keyless else None
+
+    @cached_property
+    def null_key_parts(self) -> list[bool]:
+        """For each part of the key, whether either side holds a NULL in it."""
+
+        def nulls(side: Side) -> tuple[int, ...]:
+            columns = [part.column for part in side.view.key]
+            counts = (Measure("count", where=(IsNull(column),)) for column in columns)
+            return side.table.measure(*counts) if any(c.nullable for c in columns) else (0,) * len(columns)
+
+        return list(map(any, zip(*self.keyed.on_both(nulls), strict=True))) if self.keyed else []
+
+    @property
     def has_restarted(self) -> bool:
         return any(f.reason == Cause.SOURCE_RESTARTED for f in self.of_kind(Kind.WATERMARK_FUTURE))
 
@@ -64,7 +82,10 @@ class Diagnosis:
 
     def proved(self, kinds: Collection[Kind] = tuple(Kind)) -> Iterator[Difference]:
         """The differences behind the findings, as far as a repair can reach them."""
-        seen, told = self.seen, {finding.kind for finding in self.findings}.intersection(kinds)
+        seen, told = self.seen, {finding.kind for finding in self.findings}
+        if Kind.VALUES_ALTERED in told and not self.keyed:  # An altered whole row is a missing one.
+            told.add(Kind.ROWS_MISSING)
+        told.intersection_update(kinds)
         for difference, basis in self._heard():
             if (
                 seen

@@ -24,6 +24,7 @@ from copywatch.repair.places import configured_places
 from copywatch.repair.plan import IN_A_TERMINAL, IN_FABRIC, Plan, Step
 from copywatch.repair.table_plan import prevention, table_steps
 from copywatch.repair.watermarks import keys_at_risk
+from copywatch.repair.whole_rows import affected_rows, as_stored, in_table_order
 from copywatch.reports.lines import with_config
 from copywatch.watch.sides import Skipped
 
@@ -84,7 +85,8 @@ def _from_look(
         lines.insert(0, "Nothing is lost now.")
     lines += [*diagnosis.remarks, *prevention(diagnosis)]
     if keys:
-        lines.append(f"Wrote {counted(_write_keys(diagnosis, keys), 'key')} to {keys}.")
+        what = "key" if diagnosis.keyed else "row"
+        lines.append(f"Wrote {counted(_write_keys(diagnosis, keys), what)} to {keys}.")
     mending = table_steps(diagnosis, stored)
     unmended = [finding for finding in fresh if _needs_advice(finding, diagnosis, mending)]
     steps = (*mending, *_advised(context, incident, unmended))
@@ -192,9 +194,15 @@ def _with_config(step: Step, config: Path | None) -> Step:
 def _write_keys(diagnosis: Diagnosis, path: Path) -> int:
     if diagnosis.seen is None:
         raise NoKeyColumn(f"{diagnosis.inputs.spec.name} has no key to list.")
-    fields = diagnosis.seen.comparison.source.view.key
+    comparison = diagnosis.seen.comparison
+    fields = (
+        tuple(as_stored(each.source.column) for each in in_table_order(comparison))
+        or comparison.source.view.key
+    )
 
     def keys() -> Iterator[Key]:
+        if comparison.keyless and diagnosis.of_kind(*_LOSSES):
+            return affected_rows(diagnosis, comparison)
         # A row that the source no longer shows may have left the window.
         unreachable = (
             each

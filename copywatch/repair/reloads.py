@@ -51,10 +51,10 @@ def run_steps(diagnosis: Diagnosis, effect: str, backup: TableSql | None = None)
         text += f" Warning: it brings back {counted(accepted, 'accepted row')} as the source has them."
     if accepted and spec.write is Write.OVERWRITE:
         text += " An Overwrite job does that at every run: to keep them out, filter them in the job."
-    elif shortfall:
+    elif accepted and not diagnosis.keyed:
         text += " Without a key no statement can find them, so remove them again by hand."
     yield Step(IN_FABRIC, text)
-    if diagnosis.seen and spec.write is not Write.OVERWRITE:
+    if diagnosis.keyed and spec.write is not Write.OVERWRITE:
         yield from _undoing_steps(diagnosis, backup)
 
 

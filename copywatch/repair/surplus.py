@@ -25,7 +25,6 @@ def duplicate_steps(diagnosis: Diagnosis, comparison: Comparison) -> Iterator[St
         return
     others = (each.key for each in diagnosis.unproved() if each.kind is Kind.ROWS_DUPLICATED)
     tests, reached = repeated.sparing(sql, view.key, others)
-    tests = tests or [f"{sql.name(part.column.name)} IS NOT NULL" for part in view.key]
     tests += spelt(sql, scope.destination)
     by_version = comparison.versions is Versions.BY_WATERMARK
     if scope.marks_current:
@@ -50,7 +49,7 @@ def duplicate_steps(diagnosis: Diagnosis, comparison: Comparison) -> Iterator[St
         yield step_at(place, text, statement)
     else:
         ranked = bracketed(f"SELECT *, {rank},\n  COUNT(*) OVER ({window}) AS cw_copies\n{rows}")
-        on = same_key(sql, view.key)
+        on = same_key(diagnosis, view.key)
         on += [same_version(sql, version)] if version and by_version else []
         on += spelt(sql, scope.destination, "d")
         yield from _by_replacing(diagnosis, text, ranked, on)
@@ -86,7 +85,7 @@ def _close_older(diagnosis: Diagnosis, key: Sequence[Field], version: Field, tes
     statements = place.merge(
         f"(SELECT * FROM {ranked} AS ranked WHERE cw_rank = 1)",
         [
-            *same_key(sql, key),
+            *same_key(diagnosis, key),
             *spelt(sql, diagnosis.scope.destination, "d"),
             f"({old} < {new} OR {old} IS NULL AND {new} IS NOT NULL)",
         ],

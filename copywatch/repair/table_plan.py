@@ -18,6 +18,7 @@ from copywatch.repair.reloads import reset_steps, run_steps
 from copywatch.repair.shortfall import shortfall_steps
 from copywatch.repair.surplus import deletion_step, duplicate_steps
 from copywatch.repair.watermarks import future_step, has_jumped, null_step, precision_steps
+from copywatch.repair.whole_rows import whole_row_steps
 
 _TO_FETCH = (Kind.ROWS_MISSING, Kind.ROWS_STALE, Kind.VALUES_ALTERED)
 _STILL_AT_WORK = (Cause.EMPTY_DESTINATION, Cause.NEVER_COPIED, Cause.SKIPPED)
@@ -111,7 +112,7 @@ def _reloads(diagnosis: Diagnosis) -> bool:
 def _job_changes(diagnosis: Diagnosis) -> Iterator[Step]:
     spec = diagnosis.inputs.spec
     if spec.write is Write.OVERWRITE and spec.watermark and diagnosis.of_kind(*_TO_FETCH, Kind.COUNT_GAP):
-        method, write = ("Merge", "merge") if diagnosis.seen else ("Append", "append")
+        method, write = ("Merge", "merge") if diagnosis.keyed else ("Append", "append")
         yield Step(
             IN_FABRIC,
             f"Change the update method of {spec.name} in {spec.job} from Overwrite to {method}, and set "
@@ -167,7 +168,7 @@ def _may_be_stopped(diagnosis: Diagnosis) -> bool:
 
 
 def _row_steps(diagnosis: Diagnosis) -> Iterator[Step]:
-    comparison = diagnosis.seen.comparison if diagnosis.seen else None
+    comparison, seen = diagnosis.keyed, diagnosis.seen
     future, nulls = diagnosis.of_kind(Kind.WATERMARK_FUTURE), diagnosis.of_kind(Kind.WATERMARK_NULL)
     resets = bool(future) and has_jumped(diagnosis)
     if _reloads(diagnosis):
@@ -181,7 +182,9 @@ def _row_steps(diagnosis: Diagnosis) -> Iterator[Step]:
         yield from duplicate_steps(diagnosis, comparison)
     if comparison and diagnosis.of_kind(Kind.ROWS_EXTRA):
         yield deletion_step(diagnosis, comparison)
-    if not resets:
+    if seen and not comparison:
+        yield from whole_row_steps(diagnosis, seen.comparison, fetch=not resets)
+    elif not resets:
         yield from _fetching_steps(diagnosis)
     if nulls:
         yield null_step(diagnosis)

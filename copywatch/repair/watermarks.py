@@ -92,7 +92,7 @@ def _restamp(diagnosis: Diagnosis, field: Field, test: str, text: str) -> Step:
     if spared := _sparing_accepted(diagnosis, field):
         tests += spared
         text += ", but not in accepted rows, which the job would then copy"
-    elif accepted := diagnosis.accepted_shortfall:
+    elif accepted := 0 if diagnosis.keyed else diagnosis.accepted_shortfall or len(diagnosis.accepted_keys()):
         text += f", but first leave out any of the {accepted:,} accepted rows, which the job would then copy"
         return step_at(place, f"{text}. These are the rows to pick from.", place.select("*", tests))
     if place.ref.query:
@@ -109,7 +109,7 @@ def _restamp(diagnosis: Diagnosis, field: Field, test: str, text: str) -> Step:
 
 
 def _sparing_accepted(diagnosis: Diagnosis, field: Field) -> list[str]:
-    if diagnosis.seen is None:
+    if diagnosis.seen is None or not diagnosis.keyed:
         return []
     line = future_line(field, diagnosis.inputs.spec.source_timezone, diagnosis.inputs.now)
     keys = []

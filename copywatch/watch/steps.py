@@ -9,12 +9,15 @@ from checks.columns import find_column
 from checks.counts.memory import CountMemory
 from checks.findings import Kind, Severity, Unreadable, Verdict
 from checks.freshness.contract import FreshnessMemory, judge_freshness
+from checks.jobs import Tolerance
 from checks.pairing import counterpart, matching_key
 from checks.rows.comparison import Comparison, compare
 from checks.rows.inspection import Inspection
+from checks.rows.recipe import is_recipe
 from checks.rows.reconciliation import Reconciled, RowMemory, reconcile, reconcile_recent
 from checks.rows.slices import Sliced
 from checks.rows.sweep import SweepMemory, sweep
+from checks.rows.whole_rows import by_whole_rows
 from checks.schema.headroom import HeadroomMemory, judge_headroom
 from checks.schema.judgement import SchemaMemory, judge_schema
 from copywatch.base.depth import Depth
@@ -72,7 +75,12 @@ def comparison_for(inputs: Inputs, memory: RowMemory) -> Comparison | None:
     if not key and (spec.key is None or is_open):
         copied = (counterpart(spec, name, destination.columns, source.columns) for name in memory.key)
         key = memory.key if all(copied) and all(find_column(n, source.columns) for n in memory.key) else ()
-    return compare(spec, key, source, destination, inputs.now) if key else None
+    # A `tolerance` speaks of counts.
+    is_counted = spec.key is not None or spec.tolerance != Tolerance()
+    if not key and is_counted and not (is_open and is_recipe(memory.ledger.key)):
+        return None
+    comparison = compare(spec, key, source, destination, inputs.now)
+    return comparison if key else by_whole_rows(comparison, memory.ledger)
 
 
 def _freshness(inputs: Inputs, memory: FreshnessMemory) -> Outcome[FreshnessMemory]:

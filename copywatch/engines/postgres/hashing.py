@@ -9,7 +9,7 @@ from copywatch.engines.sql.dialect import Dialect, Read
 
 
 class NativeHash:
-    """Each column's hash seeds the next."""
+    """Each column is hashed with a seed of its own."""
 
     def __init__(self, dialect: Dialect, seed: int, width: int | None) -> None:
         self._dialect = dialect
@@ -17,10 +17,11 @@ class NativeHash:
         self._is_wide = (width or 0) > 2**16
 
     def key_number(self, key: Sequence[Read]) -> str:
-        number = str(self._seed)
-        for field, sql in key:
-            number = self._column(field, sql, number, whole=True)
-        return number
+        parts = [
+            f"COALESCE({self._column(field, sql, str(self._seed + place), whole=True)}, {place + 1})"
+            for place, (field, sql) in enumerate(key)
+        ]
+        return reduce(self._dialect.xor, parts)
 
     def linear(self, key_number: str, watermark: Read | None, values: Sequence[Read]) -> str:
         parts = [

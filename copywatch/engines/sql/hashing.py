@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache, reduce
 
-from checks.tables import Buckets, Field, Form
+from checks.tables import Buckets, Digest, Field, Form, Place
 from copywatch.engines.sql.dialect import Dialect, Read, RowHash
 
 _BELOW_2_TO_62 = 4_611_686_018_427_387_847
@@ -22,7 +22,22 @@ class PortableHash:
         self._offset = self._multiplier * self._multiplier % self._prime // 2 + 1
 
     def key_number(self, key: Sequence[Read]) -> str:
-        return reduce(self._joined, (self._number(field, sql) for field, sql in key))
+        numbers = [f"COALESCE({self._number(field, sql)}, {self._offset})" for field, sql in key]
+        return reduce(self._joined, numbers) if numbers else "0"
+
+    def column(self, field: Field) -> str:
+        """What stands for the field's column in the table. A digest or a place is computed."""
+        dialect = self._dialect
+        if not isinstance(field, Digest | Place):
+            return dialect.quote(field.column.name)
+        reads = [(part, dialect.quote(part.column.name)) for part in field.of]
+        if isinstance(field, Place):
+            return f"ABS({self.key_number(reads)} % {self._prime} * {self._multiplier} % {self._prime})"
+        # To add a time costs less than to spell it, and as one term of a sum it still tells rows apart.
+        time = next((read for read in reads if read[0].form is Form.INSTANT and len(reads) > 1), None)
+        texts = [dialect.tagged(self._text(*read)) for read in reads if read is not time]
+        digest, bound = dialect.text_hash(dialect.concat(texts)), dialect.integer(_BELOW_2_TO_62)
+        return f"({digest} + COALESCE({dialect.value(*time)} % {bound}, {bound}))" if time else digest
 
     def linear(self, key_number: str, watermark: Read | None, values: Sequence[Read]) -> str:
         number = key_number

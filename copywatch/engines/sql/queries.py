@@ -11,11 +11,13 @@ from checks.tables import (
     Beyond,
     Buckets,
     Condition,
+    Digest,
     Field,
     IsNull,
     IsTrue,
     Measure,
     Not,
+    Place,
     Slice,
     Versions,
     View,
@@ -39,6 +41,7 @@ class Queries:
         self._dialect = dialect
         self._relation = relation
         self._indexed = indexed
+        self._stable = PortableHash(dialect, 0)  # The same on every pass.
         self.keys_per_query = dialect.keys_per_query
         # The line break ends a trailing comment.
         self._filters = [f"({where}\n)"] if where else []
@@ -71,8 +74,21 @@ class Queries:
         return select if limit is None else self._dialect.limit(select, limit)
 
     def lookup(self, view: View, buckets: Buckets, keys: Sequence[Key]) -> str:
-        wanted = self._dialect.has_key(view.key, keys)
-        return self._spelt(view, buckets, self._hashed(view, buckets, None, wanted))
+        """The keys all have NULL in the same parts. It may find more: the caller looks again."""
+        dialect = self._dialect
+        if isinstance(view.key[0], Digest | Place):
+            tests = [dialect.among(self._stable.column(view.key[0]), {int(key[0] or 0) for key in keys})]
+        else:
+            given = [place for place, part in enumerate(keys[0]) if part is not None]
+            tests = [f"{dialect.value(f)} IS NULL" for at, f in enumerate(view.key) if at not in given]
+            if given:
+                parts = [tuple(key[at] for at in given) for key in keys] if tests else keys
+                tests.append(dialect.has_key([view.key[at] for at in given], parts))
+        hashed = self._hashed(view, buckets, None, *tests)
+        if view.keyless and len(view.key) > 1:
+            digests = dialect.among("cw_n", {int(key[-1] or 0) for key in keys})
+            hashed = f"SELECT * FROM ({hashed}) AS cw_placed WHERE {digests}"
+        return self._spelt(view, buckets, hashed)
 
     def any_row(self, columns: Sequence[str], where: Sequence[Condition] = ()) -> str:
         """Needs the right to read these columns, yet returns none of their values."""
@@ -91,8 +107,10 @@ class Queries:
     def _hashed(self, view: View, buckets: Buckets, only: Collection[int] | None, *tests: str) -> str:
         """Each row's bucket (cw_b), key number (cw_n) and hash before mixing (cw_h), beside its columns."""
         dialect, hashing = self._dialect, hash_for(self._dialect, buckets)
-        key = [(field, dialect.quote(field.column.name)) for field in view.key]
         filters = [*self._tests(view.where), *tests]
+        if view.keyless:
+            return self._digested(view, buckets, only, filters)
+        key = [(field, self._stable.column(field)) for field in view.key]
         if buckets.width:
             number, bucket = dialect.value(*key[0]), dialect.divide("cw_n", buckets.width)
         else:
@@ -109,9 +127,7 @@ class Queries:
         if only is not None and not seeks and not 0 < len(ranges) <= _FEW_RANGES:
             outer = f" WHERE {dialect.among(bucket, only)}"
         aliases = _aliases(view)
-        columns = ", ".join(
-            f"{dialect.quote(field.column.name)} AS {alias}" for alias, field in aliases.items()
-        )
+        columns = ", ".join(f"{self._stable.column(field)} AS {alias}" for alias, field in aliases.items())
         numbered = f"SELECT {number} AS cw_n, {columns} {self._from(filters)}"
         if seeks:
             numbered = dialect.for_each_range(numbered, ranges)
@@ -125,12 +141,41 @@ class Queries:
             f"FROM ({numbered if buckets.width else dialect.fence(numbered)}) AS cw_numbered{outer}"
         )
 
+    def _digested(
+        self, view: View, buckets: Buckets, only: Collection[int] | None, filters: list[str]
+    ) -> str:
+        """As `_hashed`, with the digest for the key number. By place, other buckets' rows are not hashed."""
+        dialect, aliases = self._dialect, _aliases(view)
+        own = f"cw_k{len(view.key) - 1}"
+        read = {alias: self._stable.column(field) for alias, field in aliases.items()}
+        count, outer = dialect.integer(buckets.count), ""
+        bucket = f"ABS({'cw_k0' if buckets.by_place else own} % {count})"
+        if only is not None and buckets.by_place:
+            filters = [*filters, dialect.among(f"ABS({read['cw_k0']} % {count})", only)]
+        elif only is not None:
+            outer = f" WHERE {dialect.among(bucket, only)}"
+        numbered = (
+            f"SELECT {', '.join(f'{sql} AS {alias}' for alias, sql in read.items())} {self._from(filters)}"
+        )
+        linear = hash_for(dialect, buckets).linear(own, None, [])
+        return dialect.fence(
+            f"SELECT {bucket} AS cw_b, {own} AS cw_n, {linear} AS cw_h, {', '.join(aliases)} "
+            f"FROM ({dialect.fence(numbered)}) AS cw_numbered{outer}"
+        )
+
     def _is_indexed(self, key: Field) -> bool:
         return key.column.name in self._indexed and key.column.type.family is Family.INTEGER
 
     def _spelt(self, view: View, buckets: Buckets, hashed: str) -> str:
         value = self._dialect.value
         watermark = value(replace(view.watermark, unit=1), "cw_w") if view.watermark else "NULL"
+        if view.keyless and not view.values:
+            key = ", ".join(f"cw_k{place}" for place in range(len(view.key)))
+            return (
+                f"SELECT cw_b, {hash_for(self._dialect, buckets).mixed('cw_h')}, "
+                f"{f'MAX({watermark})' if view.watermark else watermark}, {key}, "
+                f"{self._dialect.count_function}(*) FROM ({hashed}) AS cw_hashed GROUP BY cw_b, cw_h, {key}"
+            )
         columns = [
             "cw_b",
             hash_for(self._dialect, buckets).mixed("cw_h"),
@@ -212,8 +257,9 @@ class Queries:
             case Not(inner):
                 return f"CASE WHEN {self._test(inner)} THEN 1 ELSE 0 END = 0"
             case Slice(key, number, of):
-                reads = [(field, dialect.quote(field.column.name)) for field in key]
-                return f"ABS({PortableHash(dialect, 0).key_number(reads)} % {of}) = {number}"
+                hashed = key[:1] if isinstance(key[0], Place) else key
+                reads = [(field, self._stable.column(field)) for field in hashed]
+                return f"ABS({self._stable.key_number(reads)} % {of}) = {number}"
 
 
 def _aliases(view: View) -> dict[str, Field]:

@@ -72,11 +72,12 @@ class SqlTable:
         return self.session.stream(self.queries.rows(view, buckets, only, limit))
 
     def lookup(self, view: View, buckets: Buckets, keys: Collection[Key]) -> list[Row]:
-        wanted = [key for key in keys if None not in key]
+        by_nulls: dict[tuple[bool, ...], list[Key]] = {}
+        for key in keys:
+            by_nulls.setdefault(tuple(part is None for part in key) if None in key else (), []).append(key)
         size, end = self.queries.keys_per_query, KEY + len(view.key)
         found: list[Row] = []
-        for start in range(0, len(wanted), size):
-            batch = wanted[start : start + size]
+        for batch in (own[at : at + size] for own in by_nulls.values() for at in range(0, len(own), size)):
             # Collations and padding can match more keys than were asked for.
             exact = set(batch)
             found += (
