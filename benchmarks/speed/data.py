@@ -25,6 +25,7 @@ class Table:
     later: str = "false"  # that have a watermark above all others,
     earlier: str = "false"  # that have an older one,
     renamed: str = "false"  # and that have another name.
+    keyless: bool = False
     indexed: bool = False  # On the watermark.
 
     def select(self, numbers: str) -> str:
@@ -45,7 +46,8 @@ def build_postgres(dsn: str, table: Table) -> None:
         with db.transaction():
             numbers = f"(SELECT generate_series(1::bigint, {table.rows}))"
             db.execute(f"CREATE TABLE {table.name} AS {table.select(numbers)}")
-            db.execute(f"ALTER TABLE {table.name} ADD PRIMARY KEY ({table.key})")
+            if not table.keyless:
+                db.execute(f"ALTER TABLE {table.name} ADD PRIMARY KEY ({table.key})")
             if table.indexed:
                 db.execute(f"CREATE INDEX ON {table.name} (changed)")
         db.execute(f"VACUUM ANALYZE {table.name}")

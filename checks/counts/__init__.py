@@ -1,1 +1,1 @@
-"""Reconciliation by count, for a table without a key."""
+"""Reconciliation by count, for a table with `key: none`."""

@@ -1,4 +1,4 @@
-"""Reconciliation by count, for a table without a key."""
+"""Reconciliation by count, for a table with `key: none`."""
 
 from dataclasses import replace
 from datetime import datetime

@@ -74,6 +74,8 @@ def differences(
         raise key_fault(comparison, "is not unique")
     if not copies:
         return [Difference(Kind.ROWS_MISSING, key, row[WATERMARK]) for row in source]
+    if not source and None in key:  # Rows that landed without their key are no copies of one another.
+        return [Difference(Kind.ROWS_EXTRA, key, copied=newest(copies)[WATERMARK], rows=len(copies))]
     copy, repeats = newest(copies), surplus(comparison.versions, copies)
     found = [Difference(Kind.ROWS_DUPLICATED, key, copied=copy[WATERMARK], rows=repeats)] if repeats else []
     if not source:

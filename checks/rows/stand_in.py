@@ -53,7 +53,9 @@ def stand_in(
             for copy in copies[key]
             if row[WATERMARK] is not None and copy[WATERMARK] < row[WATERMARK] + pair.tolerance
         )
-        if (mark := max(stamps, default=None)) is not None:
+        # A run did write the rows that landed without their key.
+        blank = (copy[WATERMARK] for key, own in copies.items() if None in key for copy in own)
+        if (mark := max((*stamps, *blank), default=None)) is not None:
             return min(int(mark), top)
     if comparison.keyless and floor is None:
         # Where a column is altered throughout, no row is on both sides. The watermark alone must vouch.

@@ -25,7 +25,7 @@ _TEXTS = {
 
 
 def row_queries(context: Context, entry: tuple[JobConfig, TableConfig], ends: Ends) -> list[Step]:
-    inputs, memory = prepare(context, *entry, Depth.LIGHT)
+    inputs, memory = prepare(context, *entry, Depth.FULL)
     try:
         comparison = comparison_for(inputs, memory.state.rows)
         return (

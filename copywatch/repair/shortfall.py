@@ -1,4 +1,4 @@
-"""Fills a gap in the count of a table that has no key."""
+"""Fills a gap in the count of a table with `key: none`."""
 
 from collections.abc import Iterator
 

@@ -111,7 +111,8 @@ def _staging_steps(diagnosis: Diagnosis, comparison: Comparison, missing: Counte
     ranked = bracketed(
         f"SELECT {listed(names)},\n  {_numbering(sql, fields)} AS cw_copy\nFROM {relation}{where}"
     )
-    select = f"SELECT {listed(renamed_columns(diagnosis))}\nFROM {ranked} AS ranked\nWHERE {_up_to(sql, fields, due)};"
+    columns = listed(renamed_columns(diagnosis))
+    select = f"SELECT {columns}\nFROM {ranked} AS ranked\nWHERE {_up_to(sql, fields, due)};"
     yield from loading_steps(diagnosis, common + select, _ONCE + _remainder(len(missing)))
 
 

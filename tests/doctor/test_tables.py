@@ -19,14 +19,14 @@ def copy(watch):
 @pytest.mark.parametrize("name", ["postgres", "duckdb", "delta"])
 @pytest.mark.parametrize(
     ("extra", "said"),
-    [([], "READY"), ([(1, at(9))], "(id) is not unique"), ([(None, at(9))], "(id) holds NULL")],
+    [([], "READY"), ([(1, at(9))], "(id) is not unique"), ([(None, at(9))], "READY")],
 )
 def test_a_key_that_nothing_enforces_is_tried_on_the_rows(watch, doctor, name, extra, said):
     copy = watch(name)
     copy.fill(numbered(3) + extra, numbered(3))
     outcome = doctor(copy.config)
     assert said in outcome.stdout
-    assert outcome.exit_code == (3 if extra else 0)
+    assert outcome.exit_code == (0 if said == "READY" else 3)
 
 
 def test_keys_that_differ_in_one_part_or_in_letter_case_are_unique(watch, doctor):
@@ -40,7 +40,7 @@ def test_keys_that_differ_in_one_part_or_in_letter_case_are_unique(watch, doctor
 @pytest.mark.parametrize(
     ("setting", "exit_code", "said"),
     [
-        ({"key": None}, 0, "WARNING  key  Compared by count only: the source has no primary key."),
+        ({"key": None}, 0, "NOTE     key  Compared by whole rows: the source has no primary key."),
         ({"key": "none"}, 0, "NOTE     key  Compared by count only"),
         ({"key": ["idd"]}, 3, "Did you mean 'id'?"),
         ({"watermark": "chnged"}, 3, "no column chnged, which `watermark` names"),

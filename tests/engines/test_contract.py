@@ -57,7 +57,9 @@ def test_digests_sum_up_the_rows_of_each_bucket(engine, read, buckets):
     found, digests = list(table.rows(view, buckets)), table.digests(view, buckets)
 
     assert Counter((row[KEY], row[2]) for row in found) == Counter(rows)
-    assert digests.pop(None).rows == 1
+    if buckets.width:
+        assert digests.pop(None).rows == 1
+    assert None not in digests
     for bucket, digest in digests.items():
         inside = [row for row in found if row[BUCKET] == bucket]
         marks = [row[2] for row in inside if row[2] is not None]

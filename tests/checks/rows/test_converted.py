@@ -85,14 +85,14 @@ def test_keys_that_are_spelt_alike_are_lost_even_if_none_is_shared(watch):
     assert copy.check().counts == {"rows_missing": 40, "rows_extra": 40}
 
 
-def test_a_primary_key_that_is_not_copied_gives_way_to_counts_but_a_named_key_does_not(watch):
+def test_a_primary_key_that_is_not_copied_gives_way_to_whole_rows_but_a_named_key_does_not(watch):
     copy = watch()
     copy.table["columns"] = {"changed": "changed"}
     copy.fill(ROWS, [row[1:] for row in KEPT], copied_as={"changed": "timestamp"}, key=["id"])
     assert "key column id" in copy.check()["check_failed"]["cause"]
     del copy.table["key"]
     checked = copy.check(hours=1)
-    assert checked.counts == {"count_gap": 1}
+    assert checked.counts == {"rows_missing": 1}
     assert "lacks the key (id)" in checked.remarks
 
 

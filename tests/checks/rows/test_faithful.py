@@ -167,16 +167,16 @@ def test_watermarks_that_are_not_times_keep_their_order(watch, kind, stamp):
 
 
 @pytest.mark.parametrize("write", ["merge", "append"])
-@pytest.mark.parametrize(("extra", "fault"), [(ROWS[4], "is not unique"), ((None, at(1)), "holds NULL")])
-def test_a_key_that_cannot_match_rows_is_said_even_when_both_sides_agree(watch, write, extra, fault):
+@pytest.mark.parametrize("extra", [[ROWS[4]], [(None, at(1)), (None, at(2))]])
+def test_a_key_that_cannot_match_rows_is_said_even_when_both_sides_agree(watch, write, extra):
     copy = watch("postgres", "delta")
     copy.table["write"] = write
-    copy.fill([*ROWS, extra], [*ROWS, extra])
+    copy.fill(ROWS + extra, ROWS + extra)
 
     checked = copy.check()
 
     assert checked.status == "unknown"
-    assert f"The key (id) {fault}" in checked["check_failed"]["cause"]
+    assert "The key (id) is not unique" in checked["check_failed"]["cause"]
 
 
 def test_hostile_names_stay_names(watch):

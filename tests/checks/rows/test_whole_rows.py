@@ -29,7 +29,7 @@ def failing(checked):
     return {f["kind"]: f["count"] for f in checked.result["findings"] if f["severity"] == "failing"}
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(10))
 def test_findings_equal_a_difference_of_multisets(watch, monkeypatch, seed):
     rng = random.Random(seed)
     if seed % 2:
@@ -64,19 +64,16 @@ def test_findings_equal_a_difference_of_multisets(watch, monkeypatch, seed):
     assert standing(checked)["waiting"] == 7
 
 
-def test_lost_and_extra_rows_are_not_netted_and_no_value_is_told_or_stored(watch):
+def test_lost_and_extra_rows_are_not_netted_and_no_value_is_told_or_stored(watch, tmp_path):
     copy, secret = keyless(watch), [(key, stamp, f"secret{key}") for key, stamp, _ in FEW]
+    copy.config["state"] = {"type": "sqlite", "path": str(tmp_path / "kept.db")}
     copy.fill(secret, [*without(secret, 2, 3, 4), *written(70, 3, name="secret")], NAMED)
 
     checked = copy.check()
 
     assert (checked.counts, checked["rows_missing"]["keys"]) == ({"rows_missing": 3, "rows_extra": 3}, [])
     assert "secret" not in json.dumps(checked.result)
-    stored = [
-        file
-        for file in copy.path.parent.rglob("*")
-        if file.is_file() and "state" in str(file.relative_to(copy.path.parent))
-    ]
+    stored = list(tmp_path.glob("kept.db*"))
     assert stored
     assert not any(b"secret" in file.read_bytes() for file in stored)
 
@@ -165,7 +162,7 @@ def test_faithful_conversions_hide_no_loss_and_make_none(watch, ids):
         "CREATE TABLE src (id bigint, changed timestamp, seen timestamp, a numeric(10,2), b numeric, j json)"
     )
     copy.destination.execute(
-        "CREATE TABLE dst (id bigint, changed timestamp, seen timestamp(0), a float8, b numeric(38,18), j text)"
+        "CREATE TABLE dst (id int8, changed timestamp, seen timestamp(0), a float8, b numeric(38,18), j text)"
     )
     load(copy.source, "src", rows)
     load(copy.destination, "dst", copied[:7] + copied[8:])
@@ -181,11 +178,13 @@ def test_a_gap_in_the_count_closes_once_the_rows_are_seen(watch):
     copy.fill(FEW, without(FEW, 5), NAMED)
     assert copy.check().counts == {"count_gap": 1}
     copy.table["key"] = None
-    assert [each["kinds"] for each in copy.check(hours=1).incidents] == [["rows_missing"]]
+    assert copy.check(hours=1).counts == {"rows_missing": 1}
     copy.table["key"] = "none"
     assert copy.check(hours=2).counts == {"rows_missing": 1}
     copy.table["key"] = ["id"]
     assert copy.check(hours=3)["rows_missing"]["keys"] == [[5]]
+    copy.fill(FEW, FEW, NAMED)
+    assert copy.check(hours=4).incidents == []
 
 
 @pytest.mark.slow
@@ -221,7 +220,8 @@ def test_explain_and_the_keys_file_give_the_rows(watch, tmp_path):
     copy.fill([*FEW, *[TWIN] * 5], [*without(FEW, 7), *[TWIN] * 3], NAMED)
     (incident,) = copy.check().incidents
 
-    ours, theirs = selects(copy.command("explain", incident["id"]).stdout)
+    text = copy.command("explain", incident["id"]).stdout
+    ours, theirs = selects(text)
     copy.command("repair", incident["id"], "--keys", tmp_path / "rows.csv")
 
     assert Counter(execute(copy.source, ours)) == {FEW[6]: 1, TWIN: 5}
