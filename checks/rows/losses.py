@@ -69,7 +69,13 @@ def follow_up(comparison: Comparison, ledger: Ledger, accepted: frozenset[str], 
             key = comparison.row_key(row.key)
             row = row if same_watermark else row._replace(watermark=None, copied=None)
             trace = _Trace(
-                comparison, loss, row, source.get(key, []), copies.get(key, []), key in aged_out, successors.get(key)
+                comparison,
+                loss,
+                row,
+                source.get(key, []),
+                copies.get(key, []),
+                key in aged_out,
+                successors.get(key),
             )
             if kept := _judged(trace, found, accepted, proof):
                 rows.append(kept)
