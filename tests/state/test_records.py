@@ -68,7 +68,7 @@ def test_a_record_from_before_a_field_was_added_still_opens(store):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        (zlib.compress(b'{"format":2,"record":{"count":3}}'), "format 2.*Upgrade copywatch"),
+        (zlib.compress(b'{"format":99,"record":{"count":3}}'), "format 99.*Upgrade copywatch"),
         (zlib.compress(b'{"format":1,"record":{"count":3}}')[:-6], "tally record a is damaged"),
         (zlib.compress(b'{"format":1,"record":{"count":"many"}}'), "tally record a is damaged"),
         (b"", "tally record a is damaged"),

@@ -82,7 +82,9 @@ def test_keys_that_are_spelt_alike_are_lost_even_if_none_is_shared(watch):
     copy = watch()
     copies = [(str(key), changed) for key, changed in numbered(40, first=100)]
     copy.fill(ROWS, copies, copied_as=COLUMNS | {"id": "text"})
-    assert copy.check().counts == {"rows_missing": 40, "rows_extra": 40}
+    # No row of the destination can be the job's, so nothing stands in for its watermark.
+    assert copy.check().counts == {"rows_extra": 40}
+    assert copy.check(hours=48).counts == {"rows_missing": 40, "rows_extra": 40}
 
 
 def test_a_primary_key_that_is_not_copied_gives_way_to_whole_rows_but_a_named_key_does_not(watch):

@@ -54,6 +54,8 @@ def test_a_recent_check_that_finds_lost_rows_names_the_column(orders, light):
     orders.source.execute(WIDEN.format("src"))
     light(orders, 1)
     add_large_rows(orders)
+    orders.ran(-2)
+    orders.ran(1.5)
     assert orders.check("--recent", hours=2)["rows_missing"]["column"] == "amount"
 
 
