@@ -59,6 +59,7 @@ class ColumnType:
     code_page: bool = False  # Text that cannot hold all of Unicode.
     usually_short: bool = False  # Labels and addresses: the length is a bound that few values come near.
     padded: bool = False  # char(n)
+    blank_is_null: bool = False  # Empty text cannot be told from NULL.
     unit: int = 1  # Dates and times: the ticks in the smallest step.
     uneven: bool = False  # It shows milliseconds but steps by 1/300 s.
     zoned: bool = False  # An instant, not a wall-clock reading.

@@ -140,11 +140,18 @@ class Unreadable(Exception):
     """A read failed, or its answer cannot be trusted. Becomes `check_failed`, so it holds no secret."""
 
     def __init__(
-        self, cause: str, advice: str = "", *, connection: str | None = None, detail: str = ""
+        self,
+        cause: str,
+        advice: str = "",
+        *,
+        connection: str | None = None,
+        detail: str = "",
+        files: Iterable[str] = (),
     ) -> None:
         super().__init__(cause)
         self.cause = cause
         self.advice = advice
+        self.files = list(files)
         self.connection = connection  # Set where nothing behind this connection can be read.
         self.detail = detail  # The engine's own message. It can quote a row, so it is for no channel or log.
 
@@ -161,5 +168,5 @@ class Unreadable(Exception):
             summary=f"{what}.",
             cause=self.cause,
             advice=self.advice,
-            evidence={"detail": self.detail} if self.detail else {},
+            evidence={name: fact for name, fact in (("detail", self.detail), ("files", self.files)) if fact},
         )

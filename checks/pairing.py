@@ -233,7 +233,11 @@ def pair(source: Column, destination: Column, form: Form | None = None) -> Pair:
     left, right = source.type, destination.type
     field = Field(source, form or _form(left, right))
     if field.form is Form.TEXT:
-        field = replace(field, trimmed=left.padded or right.padded)
+        field = replace(
+            field,
+            trimmed=left.padded or right.padded,
+            blank_is_null=left.blank_is_null or right.blank_is_null,
+        )
     elif field.form is Form.FLOAT:
         field = replace(field, single=left.bits == 32)
     elif field.form in (Form.INSTANT, Form.TIME) and (time_step(source), left.uneven) != (

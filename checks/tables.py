@@ -1,6 +1,6 @@
 """How checks read a table: what they can ask for, in no engine's SQL."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
@@ -42,6 +42,7 @@ class Field:
     rounds: bool = False  # or rounded to the nearest.
     zone: str | None = None  # Read an instant as the wall clock of this zone.
     trimmed: bool = False  # Drop trailing spaces.
+    blank_is_null: bool = False
     single: bool = False  # Round a float to 32 bits first.
     folded: bool = False  # Read text in lower case.
     lenient: bool = (
@@ -186,6 +187,30 @@ class Traits:
     stable_hash: Callable[[Sequence[str], int], str] | None
 
 
+class File(NamedTuple):
+    path: str  # Below the connection's own.
+    size: int
+    modified: datetime
+
+
+class FileFault(NamedTuple):
+    path: str
+    fault: str  # Without the file's name or a value.
+    advice: str
+
+
+@dataclass(frozen=True)
+class FileSet:
+    """The files behind a table."""
+
+    pattern: str
+    listed: Sequence[File]  # Oldest first.
+    place: Field  # A hidden column: where a row's file stands in `listed`.
+    faults: Mapping[int, FileFault]  # Files whose rows are left out. Complete once rows have been read.
+    modified: Callable[[], list[datetime]]  # Each listed file's time, as of now.
+    show_columns: Callable[[], bool]  # False where the table's are only borrowed from the other side.
+
+
 class Table(Protocol):
     """One side of a copy, with the job's filter applied. Every method raises `Unreadable` on failure."""
 
@@ -205,6 +230,9 @@ class Table(Protocol):
     @property
     def hash_family(self) -> str | None:
         """Equal on two tables whose engines hash equal values alike, where that is faster."""
+
+    @property
+    def files(self) -> FileSet | None: ...
 
     def measure(self, *measures: Measure, where: Sequence[Condition] = ()) -> tuple[Any, ...]:
         """All the aggregates, in one query."""

@@ -59,11 +59,13 @@ class Dataset:
     schema: str | None = None
     table: str | None = None
     query: str | None = None
+    files: str | None = None  # A pattern,
+    file_options: tuple[tuple[str, str], ...] = ()  # and its format, in the config's words.
     obstacle: str | None = None  # Why it cannot be read. Completes "the source …".
 
     @property
     def name(self) -> str | None:
-        return self.table and ".".join(filter(None, (self.schema, self.table)))
+        return self.files or (self.table and ".".join(filter(None, (self.schema, self.table))))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,8 +25,9 @@ def job_risks(definitions: tuple[Definition, ...], now: datetime) -> list[Findin
     findings = []
     for job in definitions:
         risks = [*_stopped_schedule(job, definitions, now), *_repeated_snapshots(job), *_repeated_tables(job)]
+        rules = _RULES if job.truncates_before_full_load else (*_RULES, _append_of_all_files)
         for copy in job.copies:
-            risks += [replace(risk, table=copy.destination.name) for rule in _RULES for risk in rule(copy)]
+            risks += [replace(risk, table=copy.destination.name) for rule in rules for risk in rule(copy)]
         findings += [
             replace(risk, job=job.name, evidence=risk.evidence | {"export": job.origin}) for risk in risks
         ]
@@ -99,6 +100,16 @@ def _append_of_updates(copy: Copy) -> Iterator[Finding]:
             "If rows get updated, merge on the primary key, or use SCD2 to keep their history.",
             column=column or None,
             note=not certain,
+        )
+
+
+def _append_of_all_files(copy: Copy) -> Iterator[Finding]:
+    if copy.source.files and copy.destination.table and copy.write is Write.APPEND and not copy.incremental:
+        yield _risk(
+            "append_of_full_copy",
+            f"Each run appends all of the source's files to {copy.name}.",
+            "A second run adds the rows of every file that is still there again.",
+            "Use Overwrite, or copy incrementally, unless something moves the files away after each run.",
         )
 
 

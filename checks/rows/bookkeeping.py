@@ -9,6 +9,7 @@ from checks.columns import Family
 from checks.findings import Kind
 from checks.rows.counter import Group
 from checks.rows.differences import Difference
+from checks.rows.file_findings import paths_of
 from checks.rows.inspection import DELETED_COPY, Inspection
 from checks.rows.ledger import REMEMBERED, Ledger, Loss, Sighting
 from checks.rows.losses import key_basis, named, watermark_basis
@@ -63,6 +64,7 @@ def losses_after(seen: Inspection) -> tuple[Loss, ...]:
                     rows,
                     unnamed,
                     terms=terms,
+                    files=paths_of(group, seen.comparison.source_table.files),
                 )
             )
     # Rows without a name are proved anew by each look, so they are counted in the latest loss alone.
@@ -230,7 +232,7 @@ def _bounded(sightings: list[Sighting]) -> tuple[Sighting, ...]:
 def _whole_until(ledger: Ledger, seen: Inspection, in_full: bool = True) -> datetime | None:
     if seen.proved[Kind.VALUES_ALTERED].rows or seen.restarted_below is not None:
         return None  # Nothing tells since when.
-    if any(group.rows for group in seen.proved.values()):
+    if any(group.rows for group in seen.proved.values()) or seen.comparison.has_unread_files:
         return ledger.whole_until
     if not ledger.waiting:
         return ledger.looked_at

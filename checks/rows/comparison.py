@@ -91,6 +91,11 @@ class Comparison:
         return self.scope.window
 
     @property
+    def has_unread_files(self) -> bool:
+        """A row that the source does not show may then still be there."""
+        return bool(self.source_table.files and self.source_table.files.faults)
+
+    @property
     def by_day(self) -> bool:
         return self.watermark is not None and self.watermark.source.column.holds_days
 

@@ -25,9 +25,10 @@ class Group:
     overflowed: bool = False
     lowest: int | None = None  # Of the source watermarks.
     highest: int | None = None
+    files: Counter[int] = field(default_factory=Counter)  # Rows, by the place of their source file.
 
     def add(self, difference: Difference, order: KeyOrder) -> None:
-        self.count(difference.rows, difference.watermark)
+        self.count(difference.rows, difference.watermark, difference.file)
         self.kept.append(difference)
         if len(self.kept) >= 2 * REMEMBERED:
             self.keep_first(REMEMBERED, order)
@@ -38,8 +39,10 @@ class Group:
             del self.kept[most:]
             self.overflowed = True
 
-    def count(self, rows: int, stamp: int | None) -> None:
+    def count(self, rows: int, stamp: int | None, file: int | None = None) -> None:
         self.rows += rows
+        if file is not None:
+            self.files[file] += rows
         if stamp is not None:
             self.lowest = stamp if self.lowest is None else min(self.lowest, stamp)
             self.highest = stamp if self.highest is None else max(self.highest, stamp)
@@ -51,6 +54,7 @@ def joined(groups: Iterable[Group]) -> Group:
         whole.count(group.rows, group.lowest)
         whole.count(0, group.highest)
         whole.kept += group.kept
+        whole.files += group.files
         whole.overflowed |= group.overflowed
     return whole
 
@@ -75,6 +79,7 @@ class DifferenceCounter:
         self._order, self._is_full_load = comparison.key_order, comparison.spec.loads_in_full
         self._fetched: Counter[Kind] = Counter()
         self._unfetched: Counter[Kind] = Counter()
+        self._untraced: list[tuple[Difference, Past]] = []
         self._accepted = accepted
         self._listener = listener
         self._groups: dict[tuple[Kind, Basis], Group] = defaultdict(Group)
@@ -95,6 +100,20 @@ class DifferenceCounter:
         return bool(slots) and slot(difference.kind, difference.key) in slots
 
     def add(self, found: Iterable[Difference], past: Past = Past.UNKNOWN) -> None:
+        if not self._proof.origins:
+            return self._count(found, past)
+        self._untraced += ((difference, past) for difference in found)
+        return self.flush() if len(self._untraced) >= REMEMBERED else None
+
+    def flush(self) -> None:
+        """Differences in files are counted in batches, since it takes a scan to learn their files."""
+        batch, self._untraced = self._untraced, []
+        files = self._proof.origins.traced(each for each, _ in batch) if self._proof.origins else {}
+        for difference, past in batch:
+            file = None if difference.kind in SURPLUS else files.get(difference.key)
+            self._count([difference._replace(file=file)], past)
+
+    def _count(self, found: Iterable[Difference], past: Past) -> None:
         for difference in found:
             if self.is_followed(difference):
                 continue
@@ -109,9 +128,11 @@ class DifferenceCounter:
             if self._listener:
                 self._listener(difference, basis)
 
-    def add_unfetched(self, kind: Kind, basis: Basis, rows: int, stamp: int | None) -> None:
+    def add_unfetched(
+        self, kind: Kind, basis: Basis, rows: int, stamp: int | None, file: int | None = None
+    ) -> None:
         self._unfetched[kind] += rows
-        self._groups[kind, basis].count(rows, stamp)
+        self._groups[kind, basis].count(rows, stamp, file)
         self._groups[kind, basis].overflowed = True
 
     def proving(self, kind: Kind, moved: bool) -> frozenset[Basis]:

@@ -31,6 +31,7 @@ class Difference(NamedTuple):
     proof: str | None = None
     cause: str | None = None  # Where its proof tells that, and its watermark does not.
     needs: int = 0  # Of a whole row: it has arrived once the destination has this many copies.
+    file: int | None = None  # The place of the source file that holds it.
 
     @property
     def fingerprint(self) -> str:

@@ -119,9 +119,10 @@ def inspect(
     recollection = Recollection(comparison, survey, ledger.sketch)
     suspects = _collect(comparison, search, proof, counter, recollection, skip_above=bool(waiting.rows))
     _read_again(comparison, suspects, proof, counter, recollection)
+    counter.flush()
     moved = not proof.atomic and counter.has(Basis.PASSED) and _moved(comparison, extent.top)
     proving = {kind: counter.proving(kind, moved) for kind in LETTERS}
-    if not spec.mirrors_deletes:
+    if not spec.mirrors_deletes or comparison.has_unread_files:
         proving[Kind.ROWS_EXTRA] = frozenset()
     groups = {kind: counter.split(kind, proving[kind]) for kind in LETTERS}
     if any(proved.rows for proved, _ in groups.values()) and (fresh := _overtaken(options)):
@@ -274,6 +275,9 @@ def _count_one_sided(
     """Count a bucket that only one side has from its digest, once enough are left to fetch for keys."""
     survey, counted, deleted = search.survey, set(), set()
     to_fetch = {Kind.ROWS_MISSING: REMEMBERED, Kind.ROWS_EXTRA: REMEMBERED}
+    absent = [bucket for bucket in search.imbalance if bucket not in survey.destination]
+    is_flood = sum(search.imbalance[bucket] for bucket in absent) > REMEMBERED
+    files = proof.origins.by_bucket(survey.buckets, absent) if proof.origins and is_flood else {}
     for bucket, rows in sorted(search.imbalance.items()):
         if bucket in survey.source and bucket in survey.destination:
             continue
@@ -282,16 +286,21 @@ def _count_one_sided(
             to_fetch[kind] -= abs(rows)
         elif bucket not in survey.source:
             deleted.add(bucket)
-        elif not search.has_read_in(bucket) and not proof.ledger.losses:
+        elif (
+            not search.has_read_in(bucket)
+            and not proof.ledger.losses
+            and (bucket in files or not proof.origins)
+        ):
             stamp = survey.source[bucket].highest
             if stamp is not None:
                 stamp = None if proof.cut is None else min(stamp, proof.cut)
             basis = proof.basis(
-                Difference(kind, (), stamp), Past.HELD if recollection.all_held else Past.UNKNOWN
+                Difference(kind, (), stamp, file=files.get(bucket)),
+                Past.HELD if recollection.all_held else Past.UNKNOWN,
             )
             # The bucket's newest row speaks for the others only if it is proved, or none can be.
             if basis is not Basis.NONE or proof.cut is None:
-                counter.add_unfetched(kind, basis, abs(rows), stamp)
+                counter.add_unfetched(kind, basis, abs(rows), stamp, files.get(bucket))
                 counted.add(bucket)
     for bucket in _without_surplus(comparison, survey, set() if proof.ledger.losses else deleted):
         counter.add_unfetched(Kind.ROWS_EXTRA, Basis.NONE, survey.destination[bucket].rows, None)

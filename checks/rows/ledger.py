@@ -57,6 +57,7 @@ class Loss:
     unnamed: int = 0  # Those for whose keys there was no room.
     untraced: int = 0  # Those that can no longer be looked for.
     terms: str = ""  # The config under which the source last showed them.
+    files: tuple[str, ...] = ()  # The source files that held them.
 
 
 @dataclass(frozen=True)

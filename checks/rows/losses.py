@@ -83,6 +83,9 @@ def follow_up(comparison: Comparison, ledger: Ledger, accepted: frozenset[str], 
             is_visible = not any(row.gone for row in rows)
             terms = comparison.spec.terms if is_visible else loss.terms
             found.losses.append(replace(loss, rows=tuple(rows), terms=terms))
+    if proof.origins:
+        files = proof.origins.traced(each for each, _ in found.lost)
+        found.lost = [(each._replace(file=files.get(each.key)), basis) for each, basis in found.lost]
     return found
 
 
@@ -221,7 +224,8 @@ def _judged(trace: _Trace, found: FollowUp, accepted: frozenset[str], proof: Pro
     if gone and row.cause == Cause.OLDEST_PURGED and (edited or spec.window):
         found.declared = True
         return None
-    if gone and not (edited or trace.aged_out) and (spec.mirrors_deletes or spec.write is Write.OVERWRITE):
+    follows_source = spec.mirrors_deletes or spec.write is Write.OVERWRITE
+    if gone and not (edited or trace.aged_out) and follows_source and not trace.comparison.has_unread_files:
         return None
     stamp, mark = difference.watermark, proof.mark
     if stamp is not None and row.watermark not in (None, stamp):

@@ -10,6 +10,7 @@ from checks.jobs import Write
 from checks.rows.comparison import Comparison
 from checks.rows.differences import Difference, key_print
 from checks.rows.ledger import Ledger, Sighting
+from checks.rows.origins import Origins
 from checks.rows.sketches import Past
 from checks.run_evidence import RunEvidence
 from checks.tables import Form
@@ -51,6 +52,8 @@ class Proof:
         """`mark` is W, and `rows` and `top` the destination's rows and highest watermark."""
         self.ledger, self.evidence, self.mark = ledger, evidence, mark
         self._comparison, self._spec = comparison, comparison.spec
+        files = comparison.source_table.files
+        self.origins = files and Origins(comparison, files, evidence)
         self.atomic = comparison.destination_table.traits.atomic_runs
         tolerance = comparison.watermark.tolerance if comparison.watermark else 1
         # A run can end within a coarse step, and holds a date's last day back.
@@ -80,9 +83,16 @@ class Proof:
             return Basis.SETTLED
         if past is Past.HELD and (basis := self._once_held(difference)):
             return basis
-        if self._passes(self.ledger.settled, difference):
+        is_new = False
+        if self.origins and difference.file is not None:
+            if self.origins.was_loaded(difference.file):
+                return Basis.LEFT_OUT
+            is_new = self.origins.is_new(difference.file)  # Its rows may have any watermark.
+        if not is_new and self._passes(self.ledger.settled, difference):
             return Basis.VANISHED if past is Past.SHRUNK and not self.sighting(difference) else Basis.SETTLED
-        passed = self._passes(self._trusted, difference) or self._repeats_for_good(difference)
+        passed = (not is_new and self._passes(self._trusted, difference)) or self._repeats_for_good(
+            difference
+        )
         if sighting := self.sighting(difference):
             if self._outlasted(difference, sighting):
                 return Basis.OUTLASTED

@@ -12,6 +12,7 @@ from checks.rows.cause_words import Cause
 from checks.rows.comparison import Comparison, Side
 from checks.rows.differences import LETTERS
 from checks.rows.edits import carried_over
+from checks.rows.file_findings import unread_finding, with_files
 from checks.rows.inspection import CompareOptions, Inspection, inspect
 from checks.rows.ledger import Ledger
 from checks.rows.losses import from_findings, key_basis, watermark_basis
@@ -96,7 +97,7 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
     """The verdict on a look at every row."""
     comparison, spec, now = seen.comparison, seen.comparison.spec, seen.proof.evidence.now
     rows = Rows(seen.source.rows, seen.destination.rows, bool(memory.rows))
-    hidden = rows.hidden(spec) if memory.had_rows else None
+    hidden = rows.hidden(spec) if memory.had_rows and not comparison.source_table.files else None
     # A window can be empty while the table is not.
     if hidden and not (comparison.scope.source and comparison.source_table.has_more_rows_than(0)):
         raise hidden
@@ -105,6 +106,11 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
     findings = list(row_findings(seen, purge))
     if spec.write is Write.APPEND and spec.loads_in_full and ledger.sketch and not excuse:
         findings, ledger, excuse = _with_snapshots(seen, findings, ledger)
+    if files := comparison.source_table.files:
+        findings = [
+            *with_files(findings, seen, files),
+            *([unread_finding(spec, files)] if files.faults else []),
+        ]
     failing = [finding for finding in findings if finding.severity is Severity.FAILING]
     waiting = seen.pending.rows + seen.waiting.rows
     changes = ledger.snapshots.changes.values() if ledger.snapshots else ()
@@ -160,7 +166,7 @@ def reconcile_recent(comparison: Comparison, memory: RowMemory, options: Compare
     differs = any(group.rows for group in seen.proved.values()) or not all(
         map(seen.proof.is_above, seen.pending.kept)
     )
-    if fell or differs or _has_jumped(seen, now) or not seen.source.rows:
+    if fell or differs or comparison.has_unread_files or _has_jumped(seen, now) or not seen.source.rows:
         return reconcile(comparison, memory, options)
     remark = (
         f"Compared only the newest {counted(seen.source.rows)}. The whole table, then of "

@@ -23,7 +23,7 @@ from copywatch.alerts.elements import (
     with_commands,
 )
 from copywatch.alerts.news import NO_POINTERS, News, Pointers, gather
-from copywatch.reports.plain import advice_for, clipped, first_few, first_keys, unsaid
+from copywatch.reports.plain import advice_for, clipped, first_few, first_files, first_keys, unsaid
 from copywatch.state.cases import Alert
 
 
@@ -138,6 +138,7 @@ def _problem(news: News, finding: Finding, room: _Room, include_keys: bool) -> E
     rows = {
         "Evidence": _evidence(finding, news, room),
         "Keys": first_keys(finding) if include_keys and not closed else "",
+        "Files": first_files(finding) if include_keys and not closed else "",
         "Cause": finding.cause if news.unheard_of or not closed else "",
     }
     summary = _LEADS.get(news.reason, "") + finding.summary

@@ -88,17 +88,27 @@ class SqlServerConnection(_Connection):
         return timedelta(minutes=15) if self.lag is None and on_fabric else super().visible_after
 
 
-class DeltaConnection(_Connection):
-    type: Literal["delta"]
+class _StorageConnection(_Connection):
     path: str
-    """A folder, or abfss://…/Tables. Table a.b is the folder a/b."""
     storage_options: dict[str, SecretStr] = Field(default_factory=dict)
-    """Passed to deltalake. Without them, an abfss:// path is read with an Entra token."""
+    """As deltalake names them. Without them, a remote path is read with an Entra token."""
 
     @field_validator("path")
     @classmethod
     def _anchored(cls, path: str, info: ValidationInfo) -> str:
         return path.rstrip("/") if "://" in path else str(beside_config(Path(path), info))
+
+
+class DeltaConnection(_StorageConnection):
+    type: Literal["delta"]
+    path: str
+    """A folder, or abfss://…/Tables. Table a.b is the folder a/b."""
+
+
+class FilesConnection(_StorageConnection):
+    type: Literal["files"]
+    path: str
+    """A folder, or abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/FOLDER, or a Lakehouse's abfss://…/Files."""
 
 
 class DuckDbConnection(_Connection):
@@ -128,6 +138,7 @@ Connection = Annotated[
     | MySqlConnection
     | SqlServerConnection
     | DeltaConnection
+    | FilesConnection
     | DuckDbConnection
     | SqlConnection,
     Field(discriminator="type"),

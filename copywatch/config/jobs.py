@@ -12,18 +12,31 @@ from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, fie
 
 from checks.jobs import Calendar, Freshness, Tolerance, Window, Write
 from checks.wording import suggestion
+from copywatch.config.file_formats import FileFormat
 from copywatch.config.values import Duration, Hours, Model, Name, Timezone, listed, lowered
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _NAME_PART = r'"(?:[^"]|"")+"|\[(?:[^\]]|\]\])+\]|[^.]+'
 
 
-class TableRef(Model):
-    """A table, as `schema.table` or in parts, or a query."""
+class TableRef(FileFormat):
+    """A table, as `schema.table` or in parts, or a query, or files."""
 
     schema_name: Name | None = Field(default=None, alias="schema")
     table: Name | None = None
     query: str | None = None
+    files: Name | None = None
+    """A file, a folder, or a pattern with *, ? and **, below the connection's `path`."""
+
+    @field_validator("files")
+    @classmethod
+    def _below_the_connection(cls, pattern: str | None) -> str | None:
+        if pattern is None:
+            return None
+        parts = [part for part in pattern.replace("\\", "/").split("/") if part not in ("", ".")]
+        if ".." in parts or "://" in pattern:
+            raise ValueError("Give a path below the connection's `path`, as in orders/*.csv.")
+        return "/".join(parts) or "**"
 
     @model_validator(mode="before")
     @classmethod
@@ -36,12 +49,20 @@ class TableRef(Model):
         return {"schema": match[1] and _unquoted(match[1]), "table": _unquoted(match[2])}
 
     @model_validator(mode="after")
-    def _table_or_query(self) -> Self:
+    def _one_kind(self) -> Self:
+        if self.files:
+            if self.table or self.schema_name or self.query:
+                raise ValueError("`files` goes without `table`, `schema` and `query`.")
+            return self
+        if given := sorted(self.model_fields_set & FileFormat.model_fields.keys()):
+            raise ValueError(f"`{given[0]}` is for `files`.")
         if (self.table or self.schema_name) if self.query else not self.table:
             raise ValueError("Give either `table` (and `schema`), or `query`.")
         return self
 
     def __str__(self) -> str:
+        if self.files:
+            return self.files
         return "the query" if self.query else ".".join(filter(None, (self.schema_name, self.table)))
 
 
@@ -216,10 +237,24 @@ class TableConfig(Model):
         return destination
 
     @model_validator(mode="after")
+    def _binary_on_both_sides(self) -> Self:
+        if self.source and (self.source.format == "binary") != (self.destination.format == "binary"):
+            raise ValueError("`format: binary` compares files with files, so give it on both sides.")
+        return self
+
+    @model_validator(mode="after")
     def _window_has_a_column(self) -> Self:
         if self.window and not (self.window.column or self.watermark):
             raise ValueError("The `window` needs a `column`, since the table has no `watermark`.")
         return self
+
+    @property
+    def written_as(self) -> Write:
+        """A copied file replaces its namesake, and an incremental run can only add a file of new rows."""
+        if self.destination.format == "binary":
+            return Write.MERGE if self.write is Write.APPEND else self.write
+        adds_files = self.destination.files and self.watermark and "write" not in self.model_fields_set
+        return Write.APPEND if adds_files else self.write
 
     @property
     def name(self) -> str:

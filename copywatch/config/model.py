@@ -92,7 +92,7 @@ class Config(Model):
         return TableSpec(
             job=job.name,
             name=table.name,
-            write=table.write,
+            write=table.written_as,
             key=table.key,
             watermark=table.watermark,
             columns=table.columns,

@@ -27,6 +27,7 @@ def link(root: Mapping, mistakes: Mistakes, variables: Variables) -> None:
         spelling = {name.casefold(): name for name in connections}
         for job, keys, _ in jobs:
             _resolve(job, keys, spelling, mistakes, variables)
+            _match_kinds(job, keys, connections, mistakes)
     for field, what in (("name", "job name"), ("item_id", "item_id")):
         given = ((job[field], (*keys, field), job.lines[field]) for job, keys, _ in jobs if field in job)
         _unique(given, what, mistakes)
@@ -70,6 +71,22 @@ def _resolve(
             advice = suggestion(name, spelling.values()) or "Add it under `connections`."
             message = variables.hide(f"'{name}' is not a connection. {advice}", (*keys, side))
             mistakes.add(job.lines[side], (*keys, side), message)
+
+
+def _match_kinds(job: Mapping, keys: Keys, connections: Mapping, mistakes: Mistakes) -> None:
+    for side in ("source", "destination"):
+        connection = connections.get(job[side]) if isinstance(job.get(side), str) else None
+        if not isinstance(connection, Mapping):
+            continue
+        holds_files = connection.get("type") == "files"
+        for table, place, _ in _sections(job, "tables", keys):
+            if side in table and holds_files != (isinstance(table[side], Mapping) and "files" in table[side]):
+                message = (
+                    f'The {side} is a connection of files. Write {{files: "orders/*.csv"}}.'
+                    if holds_files
+                    else "`files` needs a connection of `type: files`."
+                )
+                mistakes.add(table.lines[side], (*place, side), message)
 
 
 def _route(

@@ -78,6 +78,8 @@ class ConnectionTrial:
     def _tried(self, target: TableTrial, columns: Choice) -> tuple[SqlTable | None, list[TrialResult]]:
         try:
             table = self._readers.open(self._name, target.ref, target.where)
+            if table.files:  # They can be read once the other side's types are known.
+                return table, []
             copied = [column.name for column in columns(table.columns)]
             has_rows = bool(table.session.fetch(table.queries.any_row(copied)))
         except Unreadable as failure:

@@ -10,8 +10,9 @@ from pathlib import Path
 from checks.columns import Column, find_name
 from checks.findings import Unreadable
 from checks.jobs import TableSpec
+from checks.rows.file_findings import no_files, unread_files
 from checks.schema.routes import find_routes, role_of
-from copywatch.base.trials import Level, TrialResult, folded
+from copywatch.base.trials import Level, TrialResult, failed, folded
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.model import Config
 from copywatch.config.selection import Selection, select
@@ -23,7 +24,7 @@ from copywatch.doctor.runs import run_results
 from copywatch.doctor.state import state_result
 from copywatch.engines.access import TableTrial
 from copywatch.engines.pool import ReaderPool
-from copywatch.engines.sql.table import SqlTable
+from copywatch.engines.sql.table import Partner, SqlTable
 from copywatch.state.catalogue import State
 from copywatch.state.sqlite import SqliteStore
 
@@ -93,6 +94,10 @@ def _table(
     destination = trials[sides[1][0]].read(sides[1][1], place, lambda columns: columns) if sides[1] else None
     copied = partial(_copied, spec, destination)
     source = trials[sides[0][0]].read(sides[0][1], place, copied) if sides[0] else None
+    for own, other in ((source, destination), (destination, source)):
+        if own and own.files:
+            own.fit(Partner.of(spec, other, is_destination=own is source))
+            yield from _file_results(own, is_source=own is source)
     if sides[0] is None:
         yield TrialResult(Level.NOTE, "tables", "Rows are not compared: the job has no `source`.")
     yield from column_results(spec, source, destination)
@@ -114,3 +119,16 @@ def _copied(spec: TableSpec, destination: SqlTable | None, columns: Sequence[Col
         or find_name(column.name, spec.columns)
         or role_of(spec, column.name)
     ]
+
+
+def _file_results(table: SqlTable, *, is_source: bool) -> Iterator[TrialResult]:
+    assert table.files
+    try:
+        table.has_more_rows_than(0)
+    except Unreadable as failure:
+        yield failed("files", failure)
+    if table.files.faults:
+        yield failed("files", unread_files(table.files))
+    elif not table.files.listed:
+        result = failed("files", no_files(table.files))
+        yield result if is_source else replace(result, level=Level.WARNING)

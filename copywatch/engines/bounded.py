@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 from itertools import islice
@@ -41,6 +41,8 @@ class BoundedReader:
         table.changing_columns = partial(self.call, table.changing_columns)
         table.untouched = partial(self.call, table.untouched)
         table.last_write = partial(self.call, table.last_write)
+        if table.files:
+            table.files = replace(table.files, modified=partial(self.call, table.files.modified))
         return table
 
     def fetch(self, sql: str) -> list[Row]:

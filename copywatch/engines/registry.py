@@ -7,6 +7,7 @@ from copywatch.engines.anysql.engine import AnySql
 from copywatch.engines.delta.engine import Delta
 from copywatch.engines.duckdb.engine import DuckDb
 from copywatch.engines.engine import Engine
+from copywatch.engines.files.engine import Files
 from copywatch.engines.mysql.engine import MySql
 from copywatch.engines.postgres.engine import Postgres
 from copywatch.engines.sql.script import Script
@@ -19,6 +20,7 @@ ENGINES: dict[str, Engine[Any]] = {
     "delta": Delta(),
     "duckdb": DuckDb(),
     "sql": AnySql(),
+    "files": Files(),
 }
 
 

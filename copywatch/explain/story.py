@@ -13,7 +13,7 @@ from copywatch.explain.queries import find_ends, queries
 from copywatch.explain.timeline import timeline
 from copywatch.explain.whole_rows import row_queries
 from copywatch.reports.lines import prose, verbatim, with_config
-from copywatch.reports.plain import advice_for, first_keys, printable, unsaid
+from copywatch.reports.plain import advice_for, first_files, first_keys, printable, unsaid
 
 _BARS = 8
 _BAR_WIDTH = 30
@@ -97,6 +97,7 @@ def _problem(incident: Incident, problem: Problem, finding: Finding) -> Iterator
         "Error": evidence.get("detail", ""),
         "Proof": _proof(problem),
         "Keys": first_keys(finding),
+        "Files": first_files(finding),
         "Where": _whereabouts(finding),
         "Advice": "" if incident.resolved_at else advice_for(finding, incident.id),
     }

@@ -3,6 +3,7 @@
 from checks.definitions.model import Copy, Dataset, Definition
 from copywatch.exports.columns import read_column, read_columns, read_write
 from copywatch.exports.datasets import read_dataset
+from copywatch.exports.file_sets import into_files
 from copywatch.exports.nodes import Node
 
 
@@ -23,10 +24,12 @@ def read_copy_job(content: Node, name: str) -> Definition:
 
 
 def _copy(job: Node, activity: Node, label: str) -> Copy:
-    source, destination = (_dataset(job[side], activity[side]) for side in ("source", "destination"))
+    source = _dataset(job["source"], activity["source"])
+    destination = _dataset(job["destination"], activity["destination"], source)
     target = activity["destination"]
     # Microsoft's reference has the second spelling; exports have the first.
     write = read_write(target["writeBehavior"] or target["writeBehaviour"])
+    write = into_files(source, destination, incremental=job["jobMode"].word() != "batch") or write
     columns = read_columns(activity["translator"], activity["auditColumns"], target, write)
     incremental = job["jobMode"].word() != "batch"
     changes = activity["source"]["changeDataSettings"]
@@ -51,9 +54,9 @@ def _copy(job: Node, activity: Node, label: str) -> Copy:
     )
 
 
-def _dataset(system: Node, side: Node) -> Dataset:
+def _dataset(system: Node, side: Node, source: Dataset | None = None) -> Dataset:
     if not side:
         raise side.error("is missing")
     return read_dataset(
-        system["type"].name() or "", system["connectionSettings"], side["datasetSettings"], side
+        system["type"].name() or "", system["connectionSettings"], side["datasetSettings"], side, source
     )

@@ -1,9 +1,11 @@
 """One side of a copy: the system, the table or query, and whether copywatch can read it."""
 
 import re
+from dataclasses import replace
 
 from checks.definitions.model import Dataset, System
 from copywatch.engines.registry import ENGINES
+from copywatch.exports.file_sets import FORMATS, container_of, read_files, store_of
 from copywatch.exports.nodes import Node
 
 _READ_BY = {connector: name for name, engine in ENGINES.items() for connector in engine.connectors}
@@ -15,8 +17,12 @@ _QUALIFIED = re.compile(rf"(?:{_PART}\.)?{_PART}")
 _PER_RUN = re.compile(r"\b(?:item|activity|variables)\(", re.IGNORECASE)
 
 
-def read_dataset(kind: str, connection: Node, names: Node, side: Node) -> Dataset:
+def read_dataset(
+    kind: str, connection: Node, names: Node, side: Node, source: Dataset | None = None
+) -> Dataset:
     """`names` holds the schema and table, and `side` is the activity's source or destination."""
+    if kind.lower() in FORMATS and names["location"]:
+        return _files(kind, connection, names, side, source)
     system = _system(kind, connection, names)
     query = next(
         filter(Node.text, (names["querySettings"]["query"], *(side[key] for key in _QUERY_KEYS))), None
@@ -48,6 +54,16 @@ def _name_parts(names: Node) -> tuple[str | None, str | None]:
     return schema, table
 
 
+def _files(kind: str, connection: Node, names: Node, side: Node, source: Dataset | None) -> Dataset:
+    system = _system(f"{store_of(names)} files", connection, names)
+    if not system.engine:
+        return Dataset(system=system, obstacle=f"is files on {store_of(names)}, which has no reader")
+    # An address with a query could hold a signature.
+    address = (connection["typeProperties"]["containerUri"].text() or "").partition("?")[0]
+    system = replace(system, database=container_of(names), server=address or None)
+    return read_files(kind, system, names, side, source)
+
+
 def _system(kind: str, connection: Node, names: Node) -> System:
     kind = re.sub(r"(?i)table$", "", kind)
     settings = connection["typeProperties"]
@@ -67,7 +83,7 @@ def _system(kind: str, connection: Node, names: Node) -> System:
 
 def _system_obstacle(system: System, names: Node) -> str | None:
     if system.kind.lower() in _FILE_FORMATS or names["location"]:
-        return f"is files ({system.kind}), not a table"
+        return f"is files ({system.kind}), which have no reader"
     if not system.engine:
         return f"is {system.kind}, which has no reader" if system.kind else "is not described in the export"
     address = (system.item_id or system.connection_id, system.database)

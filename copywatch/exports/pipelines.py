@@ -8,6 +8,7 @@ from checks.definitions.model import Copy, Dataset, Definition
 from checks.jobs import Partitioning, Write
 from copywatch.exports.columns import read_columns, read_write
 from copywatch.exports.datasets import read_dataset
+from copywatch.exports.file_sets import into_files
 from copywatch.exports.nodes import Node
 
 _BRANCHES = ("activities", "ifTrueActivities", "ifFalseActivities", "defaultActivities")
@@ -68,13 +69,14 @@ def _invoked(activity: Node) -> str | None:
 def _copy(activity: Node) -> Copy:
     settings = activity["typeProperties"]
     source, sink, translator = settings["source"], settings["sink"], settings["translator"]
-    destination = _dataset(sink)
-    write = _write(sink, destination.table or "")
+    origin = _dataset(source)
+    destination = _dataset(sink, origin)
+    write = into_files(origin, destination, incremental=False) or _write(sink, destination.table or "")
     columns = read_columns(translator, source["additionalColumns"], sink, write)
     conversion = translator["typeConversionSettings"]
     return Copy(
         activity=_label(activity),
-        source=_dataset(source),
+        source=origin,
         destination=destination,
         write=write,
         keys=columns.keys,
@@ -86,12 +88,12 @@ def _copy(activity: Node) -> Copy:
     )
 
 
-def _dataset(side: Node) -> Dataset:
+def _dataset(side: Node, source: Dataset | None = None) -> Dataset:
     dataset = side["datasetSettings"]
     # A Fabric item is described in a block of its own; an external system only by its connection's id.
     link = dataset["connectionSettings"] or dataset["linkedService"]
     connection = link["properties"] or dataset
-    found = read_dataset(dataset["type"].name() or "", connection, dataset["typeProperties"], side)
+    found = read_dataset(dataset["type"].name() or "", connection, dataset["typeProperties"], side, source)
     return replace(found, system=replace(found.system, name=link["name"].name()))
 
 

@@ -14,7 +14,7 @@ def table_lines(copy: Copy, gap: timedelta | None) -> list[str]:
     """`gap` is the longest that the job's schedule goes without a run."""
     compared = not copy.source.obstacle
     lines = [
-        *(_reference("source", copy.source) if copy.source.table or copy.source.query else []),
+        *(_reference("source", copy.source) if copy.source.name or copy.source.query else []),
         *_reference("destination", copy.destination),
         *_write(copy),
         *_key(copy),
@@ -42,6 +42,11 @@ def freshness_limit(gap: timedelta) -> timedelta:
 
 
 def _reference(key: str, dataset: Dataset) -> list[str]:
+    if dataset.files:
+        options = (
+            f"{name}: {value if name == 'header' else scalar(value)}" for name, value in dataset.file_options
+        )
+        return [f"{key}: {{{', '.join([f'files: {scalar(dataset.files)}', *options])}}}"]
     if dataset.query:
         return [f"{key}:", *indented(block("query", dataset.query))]
     parts = {part: name for part, name in (("schema", dataset.schema), ("table", dataset.table)) if name}

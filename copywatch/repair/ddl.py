@@ -21,6 +21,8 @@ def table_ddl(context: Context, job: JobConfig, table: TableConfig, script: Scri
     sides = Sides(context, job, table)
     if not sides.has_source:
         return [comment("The job has no `source` to take the types from.")]
+    if table.destination.files:
+        return [comment("The destination is files, which have no DDL.")]
     if script is None:
         return [comment("No statements can be written for the destination's engine. Choose a `--target`.")]
     spec, source = context.config.table_spec(job, table), sides.source().columns

@@ -56,6 +56,12 @@ class TableSql:
 
 def configured_places(config: Config, job: JobConfig, table: TableConfig) -> tuple[TableSql, TableSql] | None:
     """As the config spells them, without columns. None without a source, or without SQL for people."""
+    has_files = table.destination.files or (table.source and table.source.files)
+    return None if has_files else compared_places(config, job, table)
+
+
+def compared_places(config: Config, job: JobConfig, table: TableConfig) -> tuple[TableSql, TableSql] | None:
+    """With files too, though no plan prints SQL for them."""
     if not (job.source and job.destination and table.source):
         return None
     source, destination = (script_for(config.connections[name]) for name in (job.source, job.destination))

@@ -19,8 +19,9 @@ from copywatch.config.selection import configured_table, select
 from copywatch.context import Context
 from copywatch.repair.advice import advice_step
 from copywatch.repair.diagnosis import Diagnosis, diagnose
+from copywatch.repair.files import MENDED_BY_FILE_STEPS, file_steps
 from copywatch.repair.keys_file import write_keys
-from copywatch.repair.places import configured_places
+from copywatch.repair.places import compared_places
 from copywatch.repair.plan import IN_A_TERMINAL, IN_FABRIC, Plan, Step
 from copywatch.repair.table_plan import prevention, table_steps
 from copywatch.repair.watermarks import keys_at_risk
@@ -56,7 +57,7 @@ def plan_repair(context: Context, incident: Incident, keys: Path | None, config:
         return Plan(incident.id, incident.subject.title, (gone,), ())
     stored = [] if incident.resolved_at else [problem.finding for problem in incident.problems]
     entry = configured_table(context.config, incident)
-    places = entry and configured_places(context.config, *entry)
+    places = entry and compared_places(context.config, *entry)
     values = Kind.VALUES_ALTERED in incident.kinds
     if entry and places and {*_SEEN_AFRESH, Kind.ROWS_SKIPPED, Kind.HEADROOM_LOW} & set(incident.kinds):
         with TemporaryFile() as spool:
@@ -87,8 +88,12 @@ def _from_look(
     if keys:
         what = "key" if diagnosis.keyed else "row"
         lines.append(f"Wrote {counted(_write_keys(diagnosis, keys), what)} to {keys}.")
-    mending = table_steps(diagnosis, stored)
-    unmended = [finding for finding in fresh if _needs_advice(finding, diagnosis, mending)]
+    if diagnosis.source.ref.files or diagnosis.destination.ref.files:
+        mending = list(file_steps(diagnosis.inputs.spec, fresh, from_files=bool(diagnosis.source.ref.files)))
+        unmended = [finding for finding in fresh if finding.kind not in MENDED_BY_FILE_STEPS]
+    else:
+        mending = table_steps(diagnosis, stored)
+        unmended = [finding for finding in fresh if _needs_advice(finding, diagnosis, mending)]
     steps = (*mending, *_advised(context, incident, unmended))
     return Plan(incident.id, incident.subject.title, tuple(lines), steps)
 
@@ -165,7 +170,7 @@ def _write_overdue_keys(context: Context, incident: Incident, stored: Sequence[F
         raise NoKeys(f"Incident {incident.id} is about the rows of several tables: {', '.join(names)}.")
     job = next((job for job in context.config.jobs if job.name == incident.subject.job), None)
     entry = job and next(((job, table) for table in job.tables if table.name in names), None)
-    if not (entry and (places := configured_places(context.config, *entry))):
+    if not (entry and (places := compared_places(context.config, *entry))):
         raise NoKeys(f"Incident {incident.id} is not about rows that can be compared.")
     with TemporaryFile() as spool:
         try:

@@ -62,6 +62,11 @@ def first_keys(finding: Finding) -> str:
     return named + (", ..." if len(finding.keys) > KEYS_NAMED else "")
 
 
+def first_files(finding: Finding) -> str:
+    """Their names are kept from channels as keys are."""
+    return first_few([clipped(path, 120) for path in finding.evidence.get("files", ())], KEYS_NAMED)
+
+
 def _key(key: Key) -> str:
     parts = ", ".join(clipped(json.dumps(part, ensure_ascii=False), 80) for part in key)
     return parts if len(key) == 1 else f"({parts})"

@@ -11,7 +11,7 @@ from checks.wording import counted, moment
 from copywatch.base.result import Checked, Delivery, Result
 from copywatch.base.standing import Standing
 from copywatch.reports.carried import carried_over, incident_ids
-from copywatch.reports.plain import advice_for, first_few, first_keys, place, unsaid
+from copywatch.reports.plain import advice_for, first_few, first_files, first_keys, place, unsaid
 from copywatch.reports.terminal import MARGIN, STYLES, TerminalPage
 
 _IN_FULL = 50
@@ -74,7 +74,7 @@ def _folded(findings: Iterable[Finding]) -> list[list[Finding]]:
     """Worst first. One dead connection is one group, and so are tables that say the very same."""
     groups: dict[object, list[Finding]] = defaultdict(list)
     for f in sorted(findings, key=lambda finding: -finding.severity.rank):
-        wording = (f.severity, f.column, f.run_id, f.keys, f.summary, f.cause, f.advice)
+        wording = (f.severity, f.column, f.run_id, f.keys, first_files(f), f.summary, f.cause, f.advice)
         groups[f.kind, f.connection or wording].append(f)
     return list(groups.values())
 
@@ -103,6 +103,7 @@ def _block(page: TerminalPage, group: Sequence[Finding], incident_id: str | None
     else:
         page.detail("Since", since)
     page.detail("Keys", first_keys(first))
+    page.detail("Files", first_files(first))
     page.detail("Cause", first.cause)
     page.detail("Error", first.evidence.get("detail", ""))
     page.detail("Next", advice_for(first, incident_id or "ID"))

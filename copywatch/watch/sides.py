@@ -1,5 +1,7 @@
 """A table's two sides, each opened when a check first asks for it."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from checks.columns import find_column
@@ -8,7 +10,7 @@ from checks.notation_survey import notation_of
 from checks.pairing import counterpart
 from copywatch.config.jobs import JobConfig, TableConfig, TableRef
 from copywatch.context import Context
-from copywatch.engines.sql.table import SqlTable
+from copywatch.engines.sql.table import Partner, SqlTable
 
 
 class Skipped(Exception):
@@ -21,6 +23,7 @@ class Sides:
         self._job = job
         self._table = table
         self._opened: dict[str, SqlTable | Unreadable] = {}
+        self._fitted: set[str] = set()
         self.reached: set[str] = set()  # Connections that answered.
 
     @property
@@ -32,10 +35,10 @@ class Sides:
         return sum(side.statements for side in self._opened.values() if isinstance(side, SqlTable))
 
     def source(self) -> SqlTable:
-        return self._open("source", self._job.source, self._table.source, self._table.where)
+        return self._fit("source", self._source(), self._destination)
 
     def destination(self) -> SqlTable:
-        return self._open("destination", self._job.destination, self._table.destination, None)
+        return self._fit("destination", self._destination(), self._source)
 
     def note(self, failure: Unreadable) -> None:
         self._context.readers.note(failure)
@@ -51,6 +54,23 @@ class Sides:
         ]
         return table
 
+    def _source(self) -> SqlTable:
+        return self._open("source", self._job.source, self._table.source, self._table.where)
+
+    def _destination(self) -> SqlTable:
+        return self._open("destination", self._job.destination, self._table.destination, None)
+
+    def _fit(self, side: str, table: SqlTable, open_other: Callable[[], SqlTable]) -> SqlTable:
+        """Files take the other side's types. A check that needs that side meets its failure by itself."""
+        if table.files and side not in self._fitted:
+            self._fitted.add(side)
+            other, spec = None, self._context.config.table_spec(self._job, self._table)
+            with suppress(Unreadable, Skipped):
+                other = open_other()
+            table.fit(Partner.of(spec, other, is_destination=side == "source"))
+            self._with_notations(table, side)
+        return table
+
     def _open(self, side: str, connection: str | None, ref: TableRef | None, where: str | None) -> SqlTable:
         if connection is None or ref is None:
             raise Unreadable(f"The config names no {side} for this table.")
@@ -59,7 +79,7 @@ class Sides:
         if side not in self._opened:
             try:
                 table = self._context.readers.open(connection, ref, where, side=side)
-                self._opened[side] = self._with_notations(table, side)
+                self._opened[side] = table if table.files else self._with_notations(table, side)
             except Unreadable as failure:
                 self._opened[side] = failure
         opened = self._opened[side]

@@ -12,6 +12,7 @@ from checks.freshness.contract import FreshnessMemory, judge_freshness
 from checks.jobs import Tolerance
 from checks.pairing import counterpart, matching_key
 from checks.rows.comparison import Comparison, compare
+from checks.rows.file_findings import refuse_unread, unread_files
 from checks.rows.inspection import Inspection
 from checks.rows.recipe import is_recipe
 from checks.rows.reconciliation import Reconciled, RowMemory, reconcile, reconcile_recent
@@ -97,6 +98,12 @@ def _freshness(inputs: Inputs, memory: FreshnessMemory) -> Outcome[FreshnessMemo
 def _rows(inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
     if not inputs.sides.has_source:
         return Outcome(Verdict(remarks=("Rows are not compared: the job has no `source`.",)), memory)
+    refuse_unread(
+        inputs.spec,
+        inputs.sides.destination(),
+        inputs.sides.source(),
+        had_rows=memory.by_key.had_rows or memory.by_count != CountMemory(),
+    )
     comparison = comparison_for(inputs, memory.by_key)
     if comparison is None:
         return _counts(inputs, memory)
@@ -118,6 +125,8 @@ def concluded(inputs: Inputs, memory: RowsMemory, done: Reconciled) -> Outcome[R
 
 def _counts(inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
     sides = inputs.sides.source(), inputs.sides.destination()
+    if (files := sides[0].files) and sides[0].has_more_rows_than(-1) and files.faults:
+        raise unread_files(files)  # A count of the other files proves nothing.
     verdict, by_count, shortfall = counts_beyond(
         memory.known, inputs.spec, sides, inputs.runs, memory.by_count, inputs.now
     )
@@ -136,6 +145,8 @@ def _schema(inputs: Inputs, memory: SchemaMemory) -> Outcome[SchemaMemory]:
     if ref is None or not inputs.sides.has_source:
         return Outcome(Verdict(), memory)
     destination, source = inputs.sides.destination(), inputs.sides.source()
+    if any(side.files and not side.files.show_columns() for side in (source, destination)):
+        return Outcome(Verdict(), memory)
     # Rows that are lost need their cause at once.
     lost = any(f.severity is Severity.FAILING and f.kind is not Kind.FRESHNESS_BROKEN for f in inputs.found)
     origin = " ".join((ref.query or str(ref)).casefold().split())

@@ -6,18 +6,18 @@ from checks.findings import Unreadable
 from copywatch.azure.entra import FABRIC_API_SETTING, ONELAKE_SETTING, STORAGE_SCOPE
 from copywatch.azure.identity import identity
 from copywatch.base.trials import TrialResult, failed
-from copywatch.config.connections import DeltaConnection
+from copywatch.config.connections import DeltaConnection, FilesConnection
 from copywatch.engines.access import Access, TableTrial
 from copywatch.engines.sql.table import Reader
 
 
 class RemoteLakeAccess(Access):
-    def __init__(self, name: str, config: DeltaConnection) -> None:
+    def __init__(self, name: str, config: DeltaConnection | FilesConnection) -> None:
         super().__init__(name)
         self._config = config
 
     def signed_in(self, reader: Reader) -> str:
-        return "Delta, in remote storage."
+        return f"{self._config.type.capitalize()}, in remote storage."
 
     def shut_out(self, failure: Unreadable, targets: Sequence[TableTrial]) -> TrialResult:
         said = f"{failure.cause} {failure.detail}".lower()

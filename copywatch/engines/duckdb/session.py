@@ -1,5 +1,6 @@
 """Runs statements in DuckDB, within a time and memory limit."""
 
+import copy
 import re
 import tempfile
 import threading
@@ -31,7 +32,7 @@ class DuckDbSession:
                 "python_enable_replacements": False,
             }
         )
-        self.db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        self.db.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
 
     def fetch(self, sql: str) -> list[Row]:
         with self.guarded(sql):
@@ -48,6 +49,13 @@ class DuckDbSession:
                 with suppress(duckdb.ConnectionException):
                     result.abort()
                 raise
+
+    def stream_aside(self, sql: str) -> Iterator[Row]:
+        """Other statements may run meanwhile."""
+        aside = copy.copy(self)
+        with self.db.cursor() as aside.db:
+            aside.db.execute("SET enable_progress_bar = false")
+            yield from aside.stream(sql)
 
     def describe(self, relation: str) -> list[Column]:
         described = self.fetch(f"DESCRIBE SELECT * FROM {relation}")

@@ -131,6 +131,8 @@ class Dialect(ABC):
             spelt = self._noted(field, field.column.notation, sql)
         else:
             spelt = self.spell(field, sql)
+        if field.blank_is_null:
+            spelt = f"CASE WHEN {self.length(spelt)} > 0 THEN {spelt} END"
         if field.folded:
             return f"LOWER({spelt})"
         if field.unit == 1:

@@ -7,7 +7,8 @@ from typing import Any, Protocol
 
 from checks.columns import Column, find_name
 from checks.findings import Key, Unreadable
-from checks.tables import KEY, Buckets, Checksum, Condition, Measure, Row, Traits, View
+from checks.jobs import TableSpec
+from checks.tables import KEY, Buckets, Checksum, Condition, FileSet, Measure, Row, Traits, View
 from checks.wording import suggestion
 from copywatch.config.jobs import TableRef
 from copywatch.engines.failures import NoSuchTable
@@ -30,6 +31,22 @@ class Reader(Protocol):
     def close(self) -> None: ...
 
 
+@dataclass(frozen=True)
+class Partner:
+    """The other side of a copy, from which files take their types."""
+
+    spec: TableSpec
+    is_destination: bool
+    columns: Sequence[Column]  # None of them, where it cannot be read.
+    single_file: str | None = None  # Where the config names just that.
+
+    @classmethod
+    def of(cls, spec: TableSpec, table: "SqlTable | None", *, is_destination: bool) -> "Partner":
+        files = table and table.files
+        single = files.pattern if files and [file.path for file in files.listed] == [files.pattern] else None
+        return cls(spec, is_destination, table.columns if table else (), single)
+
+
 @dataclass(kw_only=True)
 class SqlTable:
     traits: Traits
@@ -44,6 +61,8 @@ class SqlTable:
     changing_columns: Callable[[], Collection[str]] = tuple
     untouched: Callable[[], bool] = lambda: False
     last_write: Callable[[], datetime | None] = lambda: None
+    files: FileSet | None = None
+    fit: Callable[[Partner], None] = lambda _: None  # Files learn their columns so, before any row is read.
     statements: int = field(default=1, init=False)  # Opening took one.
 
     def real_name(self, configured: TableRef) -> TableRef:

@@ -1,0 +1,95 @@
+"""What a comparison says of its source's files. Names can tell as much as keys, so they are evidence."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from checks.findings import KEYS_SHOWN, Finding, Kind, Unreadable
+from checks.jobs import TableSpec, Write
+from checks.rows.cause_words import Cause
+from checks.rows.counter import Group
+from checks.rows.inspection import Inspection
+from checks.tables import Buckets, FileSet, Table, View
+from checks.wording import counted, inflected
+
+
+def refuse_unread(spec: TableSpec, destination: Table, source: Table, *, had_rows: bool) -> None:
+    """Raises where the files allow no verdict at all."""
+    if files := source.files:
+        # Processed files may be moved away, but a pattern that has never matched is a mistake.
+        if not files.listed and (not had_rows or spec.write is Write.OVERWRITE):
+            raise no_files(files)
+        if files.faults and not files.show_columns():
+            raise unread_files(files)
+    if files := destination.files:
+        destination.has_more_rows_than(0)
+        if files.faults:  # Any row that seems absent may be in one of them.
+            raise unread_files(files)
+
+
+def no_files(files: FileSet) -> Unreadable:
+    return Unreadable(
+        f"No file matches {files.pattern}.",
+        "Check `files` and the connection's `path`. Letter case counts, and only ** goes into folders.",
+    )
+
+
+def unread_files(files: FileSet) -> Unreadable:
+    faults = sorted(files.faults.values())
+    first = "The first" if len(faults) > 1 else "The fault"
+    return Unreadable(
+        f"{counted(len(faults), 'file')} cannot be read. {first}: {faults[0].fault}.",
+        faults[0].advice,
+        detail="; ".join(f"{each.path}: {each.fault}" for each in faults[:10]),
+        files=[each.path for each in faults[:KEYS_SHOWN]],
+    )
+
+
+def unread_finding(spec: TableSpec, files: FileSet) -> Finding:
+    summary = f"The rows of {counted(len(files.faults), 'file')} were not compared."
+    return replace(unread_files(files).finding(spec.job, spec.name), summary=summary)
+
+
+def paths_of(group: Group, files: FileSet | None) -> tuple[str, ...]:
+    return tuple(sorted(files.listed[place].path for place in group.files)[:KEYS_SHOWN]) if files else ()
+
+
+def with_files(findings: Iterable[Finding], seen: Inspection, files: FileSet) -> Iterable[Finding]:
+    for finding in findings:
+        if finding.kind is Kind.ROWS_EXTRA and not seen.comparison.spec.mirrors_deletes:
+            if not files.faults:
+                cause = inflected(
+                    "[Its file was|Their files were] moved away or changed since.", finding.count or 0
+                )
+                yield replace(finding, cause=cause, advice="Nothing, if processed files are meant to go.")
+        elif finding.kind in (Kind.ROWS_MISSING, Kind.ROWS_STALE, Kind.VALUES_ALTERED):
+            yield _named(finding, seen, files)
+        else:
+            yield finding
+
+
+def _named(finding: Finding, seen: Inspection, files: FileSet) -> Finding:
+    group, side = seen.proved[finding.kind], seen.comparison.source
+    paths = set(paths_of(group, files))
+    if any(each.file is None for each in group.kept):
+        paths.update(
+            path for loss in seen.followed.losses if loss.kind is finding.kind for path in loss.files
+        )
+    finding = replace(finding, evidence=finding.evidence | {"files": sorted(paths)[:KEYS_SHOWN]})
+    if finding.kind is not Kind.ROWS_MISSING or not group.files:
+        return finding
+    held = side.table.digests(View((files.place,), where=side.view.where), Buckets(width=1), group.files)
+    in_part = [place for place, lost in group.files.items() if place in held and lost < held[place].rows]
+    fates = {"never arrived": len(group.files) - len(in_part), "arrived in part": len(in_part)}
+    told = ", and ".join(f"{counted(number, 'file')} {fate}" for fate, number in fates.items() if number)
+    partial = sorted(files.listed[place].path for place in in_part)[:KEYS_SHOWN]
+    finding = replace(
+        finding, summary=f"{finding.summary} {told}.", evidence=finding.evidence | {"files_in_part": partial}
+    )
+    if finding.reason != Cause.LEFT_OUT or seen.comparison.spec.write is Write.OVERWRITE:
+        return finding
+    return replace(
+        finding,
+        cause="A run that began after the file was last modified has succeeded without its rows. "
+        "An incremental run passes over a file that comes with an old modification time.",
+        advice="Copy the files again: `copywatch repair` lists them. Check the job's skipped rows.",
+    )

@@ -1,0 +1,1 @@
+"""CSV, Parquet, JSON Lines and binary files, in a folder or in Azure storage."""

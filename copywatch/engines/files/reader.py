@@ -1,0 +1,178 @@
+"""A set of files as one table, which DuckDB queries."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import count
+from pathlib import PurePosixPath
+
+from checks.columns import Column, find_name
+from checks.tables import Field, FileSet, Form, Row
+from copywatch.config.connections import FilesConnection
+from copywatch.config.jobs import TableRef
+from copywatch.engines.duckdb.session import DuckDbSession
+from copywatch.engines.files.columns import Columns, find_columns
+from copywatch.engines.files.conversion import TEXT, conversion
+from copywatch.engines.files.layouts import DIALECT, Layout, Shelf, find_layouts, listed, partitions
+from copywatch.engines.files.repeats import latest_rows
+from copywatch.engines.files.store import LocalStore, Store, fixed_part
+from copywatch.engines.files.text_rows import TextRows
+from copywatch.engines.files.traits import TRAITS
+from copywatch.engines.sql.queries import Queries
+from copywatch.engines.sql.table import Partner, SqlTable
+from copywatch.engines.sql.user_sql import enclosed
+
+_BIGINT = TRAITS.parse_type("BIGINT")
+_PLACE = Field(Column("cw_file", _BIGINT, nullable=False), Form.INTEGER)
+
+
+class FilesReader:
+    def __init__(self, name: str, config: FilesConnection) -> None:
+        self._store: Store
+        if "://" in config.path:
+            from copywatch.engines.files.blobs import BlobStore
+
+            self._store = blobs = BlobStore(name, config)
+            self._engine = DuckDbSession(name, config.timeout)
+            self._engine.db.register_filesystem(blobs.filesystem)
+        else:
+            self._store = LocalStore(name, config.path)
+            self._engine = DuckDbSession(name, config.timeout)
+        self._engine.db.execute(
+            "SET GLOBAL preserve_insertion_order = false; SET enable_external_file_cache = false"
+        )
+        self._numbers = count()
+
+    def open(self, ref: TableRef, where: str | None) -> SqlTable:
+        pattern, view = str(ref.files), f"cw_files{next(self._numbers)}"
+        shelf = Shelf(self._store, self._engine, ref, self._store.matching(pattern))
+        rows = _Rows(shelf, pattern, view)
+
+        def modified() -> list[datetime]:
+            latest = {file.path: file.modified for file in self._store.matching(pattern)}
+            return [latest.get(file.path, file.modified) for file in shelf.files]
+
+        def fit(partner: Partner | None) -> None:
+            table.columns = rows.fit(partner)
+            table.unique_keys = [rows.key] if rows.key else []
+
+        table = SqlTable(
+            traits=TRAITS,
+            session=rows,
+            queries=Queries(DIALECT, view, enclosed(where, "duckdb")),
+            columns=(),
+            primary_key=("path",) if ref.format == "binary" else (),
+            last_write=lambda: shelf.files[-1].modified if shelf.files else None,
+            files=FileSet(pattern, shelf.files, _PLACE, shelf.faults, modified, rows.has_layout),
+            fit=fit,
+        )
+        fit(None)
+        return table
+
+    def close(self) -> None:
+        self._engine.close()
+
+
+class _Rows:
+    """A session that reads no row before its first statement, since most checks need only the columns."""
+
+    def __init__(self, shelf: Shelf, pattern: str, view: str) -> None:
+        self._shelf, self._pattern, self._view = shelf, pattern, view
+        self._is_binary = shelf.declared.format == "binary"
+        self._layouts = {} if self._is_binary else find_layouts(shelf)
+        self._partner: Partner | None = None
+        self._columns = Columns()
+        self._text: TextRows | None = None
+        self.key: tuple[str, ...] = ()
+
+    def has_layout(self) -> bool:
+        return bool(self._columns.names)
+
+    def fit(self, partner: Partner | None) -> list[Column]:
+        self._partner, self._text = partner, None
+        if self._is_binary:
+            self.key = ("path",)
+            return [Column("path", TEXT, nullable=False), Column("size", _BIGINT, nullable=False)]
+        self._columns = find_columns(self._shelf, self._layouts, partner)
+        named = partner.spec.key or () if partner and partner.is_destination else ()
+        key = [find_name(name, self._columns.types) for name in named]
+        self.key = tuple(filter(None, key)) if all(key) else ()
+        return [Column(name, kind) for name, kind in self._columns.types.items()]
+
+    def fetch(self, sql: str) -> list[Row]:
+        self._prepare()
+        return self._shelf.engine.fetch(sql)
+
+    def stream(self, sql: str) -> Iterator[Row]:
+        self._prepare()
+        yield from self._shelf.engine.stream_aside(sql)
+
+    def _prepare(self) -> None:
+        shelf, view = self._shelf, self._view
+        if self._text is None:
+            text = TextRows(shelf, self._columns.types, self.key)
+            rows = self._paths() if self._is_binary else self._records(text)
+            shelf.engine.fetch(f"CREATE OR REPLACE VIEW {view}_all AS {rows}")
+            rows = f"SELECT * FROM {view}_all"
+            if self.key and len(shelf.files) > 1 and not self._is_binary:
+                key = {name: self._columns.types[name] for name in self.key}
+                rows = latest_rows(shelf.engine, f"{view}_all", key, f"{view}_repeats")
+            shelf.engine.fetch(f"CREATE OR REPLACE VIEW {view} AS {rows}")
+            self._text = text
+
+    def _records(self, text: TextRows) -> str:
+        shelf, columns, quote = self._shelf, self._columns, DIALECT.quote
+        stored = {name for layout, names in columns.names.items() if layout.types for name in names}
+        blank = (
+            f"{conversion('NULL::TEXT', kind, shelf.declared).sql} AS {quote(name)}"
+            for name, kind in columns.types.items()
+            if name not in stored
+        )
+        selects = [f"SELECT {', '.join(['0 AS cw_file', *blank])} WHERE false"]
+        for layout, names in columns.names.items():
+            places = self._layouts[layout]
+            own = [self._parquet(layout, names)] if layout.types else text.selects(layout, names, places)
+            added = "".join(
+                f", {self._from_folders(name)}" for name in columns.in_folders if name not in names
+            )
+            selects += (f"SELECT *{added} FROM ({select})" for select in own)
+        return _united(selects)
+
+    def _parquet(self, layout: Layout, names: Sequence[str]) -> str:
+        places, quote = self._layouts[layout], DIALECT.quote
+        columns = ", ".join(
+            f"{quote(own)} AS {quote(name)}" for own, name in zip(layout.names, names, strict=True)
+        )
+        files = f"read_parquet({listed(self._shelf.urls(places))}, hive_partitioning = false)"
+        return f"SELECT {places}[file_index::BIGINT + 1] AS cw_file, {columns} FROM {files}"
+
+    def _from_folders(self, name: str) -> str:
+        found = (partitions(file.path) for file in self._shelf.files)
+        values = ", ".join(DIALECT.string(each.get(find_name(name, each) or "", "")) for each in found)
+        read = conversion("nullif(cw_part, '')", self._columns.types[name], self._shelf.declared).sql
+        typed = f"list_transform([{values}], lambda cw_part: {read})"
+        return f"{typed}[cw_file + 1] AS {DIALECT.quote(name)}"
+
+    def _paths(self) -> str:
+        """Each below its pattern's folder. A single file may be copied under another name."""
+        top, partner = fixed_part(self._pattern), self._partner
+
+        def below(path: str) -> str:
+            if path != top:
+                return path.removeprefix(f"{top}/") if top else path
+            renamed = partner and not partner.is_destination and partner.single_file
+            return PurePosixPath(renamed or path).name
+
+        files = [
+            {"cw_file": n, "path": below(f.path), "size": f.size} for n, f in enumerate(self._shelf.files)
+        ]
+        shape = '[{"cw_file": "BIGINT", "path": "VARCHAR", "size": "BIGINT"}]'
+        return f"SELECT unnest(from_json({DIALECT.string(json.dumps(files))}, '{shape}'), recursive := true)"
+
+
+def _united(selects: Sequence[str]) -> str:
+    """In halves, since each UNION nests one deeper."""
+    half = len(selects) // 2
+    return (
+        f"({_united(selects[:half])}) UNION ALL BY NAME ({_united(selects[half:])})" if half else selects[0]
+    )

@@ -1,0 +1,151 @@
+"""Reads text files once, into typed Parquet, since a comparison scans its rows several times."""
+
+import csv
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from checks.columns import ColumnType
+from copywatch.engines.files.conversion import Conversion, conversion
+from copywatch.engines.files.layouts import DIALECT, Layout, Rejected, Shelf, in_batches, json_lines, listed
+from copywatch.engines.files.lines import LONGEST_LINE, BadFile, csv_records, json_records
+
+# DuckDB would read a long number as a double.
+_LONG_NUMBERS_QUOTED = r"""regexp_replace(json, '([^\\]"\s*:\s*)(-?[\d.]{16,})(\s*[,}])', '\1"\2"\3', 'g')"""
+_NULL_WORDS = r"('null', '\n', 'none', 'nan', 'na')"
+
+
+class TextRows:
+    def __init__(self, shelf: Shelf, types: Mapping[str, ColumnType], key: Collection[str]) -> None:
+        self._shelf, self._types, self._key = shelf, types, key
+        self._scratch = TemporaryDirectory(prefix="copywatch-")
+        self._numbers = count()
+        self._selects: list[str] = []
+
+    def selects(self, layout: Layout, names: Sequence[str], places: Sequence[int]) -> list[str]:
+        """`names` are the table's for the layout's columns. The selects hold while this object lives."""
+        self._selects = []
+        as_they_stand = partial(self._convert, layout, names, None)
+        is_utf8 = self._shelf.declared.encoding == "utf-8"
+        for place in in_batches(places, as_they_stand) if is_utf8 else places:
+            self._shelf.tried(place, partial(self._convert_tidied, layout, names, place))
+        return self._selects
+
+    def _convert_tidied(self, layout: Layout, names: Sequence[str], place: int, path: str) -> None:
+        """For another encoding, mixed line ends, or lines of spaces. It also finds a faulty line."""
+        tidy, shelf = Path(self._scratch.name, "tidy"), self._shelf
+        with tidy.open("w", encoding="utf-8", newline="") as out:
+            if layout.format == "csv":
+                csv.writer(out).writerows(cells for _, cells in self._records(layout, path))
+            else:
+                out.writelines(f"{text}\n" for _, text, _ in json_records(shelf.store, path, shelf.declared))
+        try:
+            self._convert(layout, names, tidy, [place])
+        except Rejected:
+            raise BadFile(
+                f"it cannot be read as {layout.format}", "Check the file, and its format."
+            ) from None
+
+    def _records(self, layout: Layout, path: str) -> Iterator[tuple[int, list[str]]]:
+        shelf, width = self._shelf, len(layout.names)
+        if layout.format == "jsonl":
+            for line, _, record in json_records(shelf.store, path, shelf.declared):
+                yield line, [str(record.get(name)) for name in layout.names]
+            return
+        for line, cells in csv_records(shelf.store, path, shelf.declared):
+            if len(cells) < width or any(cells[width:]):
+                advice = "Check `delimiter` and `quote`, or mend the file."
+                raise BadFile(f"line {line} has {len(cells)} fields, not {width}", advice)
+            if line > layout.header_line:
+                yield line, cells[:width]
+
+    def _convert(
+        self, layout: Layout, names: Sequence[str], tidy: Path | None, places: Sequence[int]
+    ) -> None:
+        shelf, target = self._shelf, f"{self._scratch.name}/{next(self._numbers)}.parquet"
+        declared = (
+            shelf.declared.model_copy(update={"decimal": "."}) if layout.format == "jsonl" else shelf.declared
+        )
+        read = {n: conversion(f"c{n}", self._types[name], declared) for n, name in enumerate(names) if name}
+        typed = {n: each for n, each in read.items() if each.sql != f"c{n}"}
+        cells = self._cells(layout, [str(tidy)] if tidy else shelf.urls(places), is_tidy=bool(tidy))
+        values = ", ".join(f"{each.sql} AS v{n}" for n, each in read.items())
+        misfits = "".join(
+            f", CASE WHEN v{n} IS NULL AND trim(c{n}) <> '' THEN c{n} END AS c{n}" for n in typed
+        )
+        kept = ", ".join(f"v{n}" for n in read)
+        shelf.run(
+            f"COPY (SELECT {list(places)}[file_index::BIGINT + 1] AS cw_file, {kept}"
+            f"{misfits} FROM (SELECT *, {values} FROM ({cells}))) TO {DIALECT.string(target)} "
+            "(FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 30000)"
+        )
+        rows = f"read_parquet({listed([target])}, hive_partitioning = false)"
+        for n, each in typed.items():
+            self._refuse_misread(layout, rows, n, names[n], each)
+        columns = (
+            f"CASE WHEN c{n} IS NULL THEN v{n} ELSE {each.stand_in} END" if each.stand_in else f"v{n}"
+            for n, each in read.items()
+        )
+        named = ", ".join(f"{sql} AS {DIALECT.quote(names[n])}" for n, sql in zip(read, columns, strict=True))
+        refused = "".join(f" AND cw_file <> {place}" for place in places if place in shelf.faults)
+        self._selects.append(f"SELECT cw_file, {named} FROM {rows} WHERE true{refused}")
+
+    def _cells(self, layout: Layout, urls: Sequence[str], *, is_tidy: bool) -> str:
+        """Each row that is not blank, as text in c0, c1 and so on."""
+        declared, text = self._shelf.declared, DIALECT.string
+        cells, gzip = [f"c{n}" for n in range(len(layout.names))], layout.gzip and not is_tidy
+        if layout.format == "jsonl":
+            paths = ", ".join(text("/" + n.replace("~", "~0").replace("/", "~1")) for n in layout.names)
+            found = f"json_extract_string({_LONG_NUMBERS_QUOTED}, [{paths}]) AS found"
+            null = text(declared.null_text) if declared.null_text else "NULL"
+            picked = ", ".join(f"nullif(found[{n + 1}], {null}) AS {cell}" for n, cell in enumerate(cells))
+            return (
+                f"SELECT file_index, {picked} FROM (SELECT file_index, {found} FROM {json_lines(urls, gzip)})"
+            )
+        if layout.header_line > 1 and not is_tidy:
+            raise Rejected
+        quote = '"' if is_tidy else declared.quote
+        options = {
+            "columns": str(dict.fromkeys(cells, "VARCHAR")),
+            "header": str(declared.header and not is_tidy),
+            "delim": text("," if is_tidy else layout.delimiter),
+            "quote": text(quote),
+            "escape": text(quote if is_tidy or not quote else declared.escape or quote),
+            "nullstr": f"[{', '.join(map(text, {'', declared.null_text}))}]",
+            "compression": text("gzip" if gzip else "none"),
+            "max_line_size": str(LONGEST_LINE),
+            "buffer_size": str(2 * LONGEST_LINE),
+            "auto_detect": "false",
+            "hive_partitioning": "false",
+        }
+        rows = f"read_csv({listed(urls)}, {', '.join(map(' = '.join, options.items()))})"
+        return f"SELECT file_index, * FROM {rows} WHERE trim(concat({', '.join(cells)}), e' \\t\\x1a') <> ''"
+
+    def _refuse_misread(self, layout: Layout, rows: str, n: int, name: str, read: Conversion) -> None:
+        """A stray value is one row that differs. Many, or one in the key, put the whole file in doubt."""
+        is_null_word = f"lower(trim(c{n})) IN {_NULL_WORDS}"
+        telling = (
+            "true" if name in self._key or not read.stand_in else f"{read.misdeclared} OR {is_null_word}"
+        )
+        found = self._shelf.engine.fetch(
+            f"SELECT cw_file, arg_max(c{n}, ({telling})::INT), bool_and({is_null_word}) FROM {rows} "
+            f"WHERE c{n} IS NOT NULL GROUP BY cw_file HAVING bool_or({telling}) "
+            "OR (count(*) > 1 AND cw_file IN "
+            f"(SELECT cw_file FROM {rows} GROUP BY cw_file HAVING count(c{n}) > count(v{n})))"
+        )
+        for place, value, all_null_words in found:
+            option = "null_text" if all_null_words else read.option
+            advice = f"Set `{option}` as the job has it, or mend the file." if option else "Mend the file."
+            if place not in self._shelf.faults:
+                self._shelf.tried(
+                    place, self._refusal(layout, n, value, f"{name} is no {read.type.name}", advice)
+                )
+
+    def _refusal(self, layout: Layout, n: int, value: str, fault: str, advice: str) -> Callable[[str], None]:
+        def refuse(path: str) -> None:
+            line = next((line for line, cells in self._records(layout, path) if cells[n] == value), None)
+            raise BadFile(f"on line {line}, {fault}" if line else f"a value of {fault}", advice)
+
+        return refuse
