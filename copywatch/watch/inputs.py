@@ -30,6 +30,7 @@ class Inputs:
     depth: Depth
     sides: Sides
     options: CompareOptions
+    may_escalate: bool = True  # False where a budget is spent: a repeat check then asks for the full one.
     # From the steps that ran before, since later ones explain what those find.
     found: tuple[Finding, ...] = ()
     misfits: Mapping[str, Misfits] = field(default_factory=dict)
