@@ -19,6 +19,7 @@ class Scenario:
     earlier_check: bool = False  # A check three days before, untimed, has left its state.
     load: int = 0  # Rows that come to both sides after that check.
     soda: bool = False
+    streamed: bool = False  # The source is `type: sql`, and the floor a fetch with the bare driver.
 
 
 def scenarios(rows: int) -> list[Scenario]:
@@ -39,6 +40,12 @@ def scenarios(rows: int) -> list[Scenario]:
     def keyed(name: str, title: str, key: str) -> Scenario:
         sides = (replace(table, name=name, key=key) for table in (whole, five))
         return Scenario(name, title, *([side] for side in sides), missing, differences=5)
+
+    def streamed(name: str, title: str, size: int) -> Scenario:
+        source = Table(f"streamed_{size}", size)
+        copy = replace(source, without=f"n % {size // 5} = 17")
+        keys = [17 + step * (size // 5) for step in range(5)]
+        return Scenario(name, title, [source], [copy], missing, keys, delta=True, streamed=True)
 
     def empty(name: str, title: str, source: Table) -> Scenario:
         copy = Table("nothing", 0)
@@ -101,6 +108,8 @@ def scenarios(rows: int) -> list[Scenario]:
             load=5_000,
         ),
         Scenario("many", "200 tables of 10,000 rows", small, small, {}, soda=True),
+        streamed("sql", "A fifth of the rows through type: sql, 5 missing", rows // 5),
+        streamed("sql-large", "Twice the rows through type: sql, 5 missing", 2 * rows),
         empty("empty", "Empty destination", whole),
         Scenario(
             "large",

@@ -35,6 +35,8 @@ def floor(scenario: Scenario, site: Site) -> Prepared:
     script = str(Path(__file__).with_name("floor.py"))
     rows = sum(table.rows for table in scenario.sources) + scenario.load
     command = [sys.executable, script, site.dsn("source"), sources, destination, copies]
+    if scenario.streamed:
+        command = [sys.executable, str(Path(__file__).with_name("bare_fetch.py")), site.dsn("source"), sources]
     return command, lambda output: output.split()[0] == str(rows)
 
 
@@ -57,6 +59,9 @@ def copywatch(scenario: Scenario, site: Site, earlier: bool = False) -> Prepared
         "schedule": {"reconciliation": "7d"},
         "jobs": [{"name": "bench", "source": "a", "destination": "b", "tables": tables}],
     }
+    if scenario.streamed:
+        config["connections"]["a"] = {"type": "sql", "url": site.dsn("source")}
+        tables[0]["sweep"] = "off"  # It would fetch the other columns too.
     path = site.scratch / "copywatch.yaml"
     path.write_text(yaml.safe_dump(config))
     shutil.rmtree(site.scratch / "state", ignore_errors=True)

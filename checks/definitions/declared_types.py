@@ -35,13 +35,15 @@ class Narrowing:
 
 def declared_type(system: System, column: DeclaredColumn) -> ColumnType | None:
     """None where the definition does not say enough."""
+    if (column.physical or "").lower() == "date" and system.kind.lower().endswith("oracle"):
+        return _parse_interim("datetime(0)")  # Oracle's DATE has a time too.
     if (
         system.traits
         and column.physical
         and system.traits.parse_type(column.physical).family is not Family.OTHER
     ):
         return _sized(system.traits.parse_type, column.physical, column)
-    if column.physical == "date" and system.kind.lower() != "oracle":  # Oracle's DATE has a time too.
+    if column.physical == "date":
         return _parse_interim("date")
     return _sized(_parse_interim, column.interim, column) if column.interim in _INTERIM else None
 
@@ -51,7 +53,7 @@ def _sized(parse_type: Callable[[str], ColumnType], name: str, column: DeclaredC
     size: object = None
     if "(" in name:
         return bare
-    if bare.family is Family.DECIMAL and name in ("decimal", "numeric"):
+    if bare.family is Family.DECIMAL and name.lower() in ("decimal", "numeric", "number"):
         if column.precision is None:
             # Some engines have a decimal without a size. Elsewhere the export just leaves it out.
             return bare if bare.precision is None else None

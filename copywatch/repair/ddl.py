@@ -23,7 +23,7 @@ def table_ddl(context: Context, job: JobConfig, table: TableConfig, script: Scri
         return [comment("The job has no `source` to take the types from.")]
     if table.destination.files:
         return [comment("The destination is files, which have no DDL.")]
-    if script is None:
+    if script is None or script.only_selects:
         return [comment("No statements can be written for the destination's engine. Choose a `--target`.")]
     spec, source = context.config.table_spec(job, table), sides.source().columns
     try:

@@ -24,6 +24,9 @@ class Step:
 
 
 def step_at(place: TableSql, text: str, *sql: str, into: str | None = None) -> Step:
+    if place.sql.only_selects and not all(statement.startswith(("SELECT", "WITH")) for statement in sql):
+        text += " No statement is printed: copywatch writes only SELECTs for a connection of `type: sql`."
+        sql = ()
     return Step(place.title, text, place.connection, place.sql.dialect, sql, into)
 
 
