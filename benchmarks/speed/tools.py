@@ -36,7 +36,12 @@ def floor(scenario: Scenario, site: Site) -> Prepared:
     rows = sum(table.rows for table in scenario.sources) + scenario.load
     command = [sys.executable, script, site.dsn("source"), sources, destination, copies]
     if scenario.streamed:
-        command = [sys.executable, str(Path(__file__).with_name("bare_fetch.py")), site.dsn("source"), sources]
+        command = [
+            sys.executable,
+            str(Path(__file__).with_name("bare_fetch.py")),
+            site.dsn("source"),
+            sources,
+        ]
     return command, lambda output: output.split()[0] == str(rows)
 
 

@@ -28,6 +28,7 @@ from checks.watermarks import future_line
 
 DELETED_COPY = "deleted_copy"
 _LEFT_BY_DELETES = 0.9  # A table that has shrunk by more may be reloading.
+_MOST_OVERTAKEN = 1_000_000  # Keys, which are held in memory.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,7 +119,8 @@ def inspect(
     counter = DifferenceCounter(proof, comparison, followed, options.accepted, options.listener)
     recollection = Recollection(comparison, survey, ledger.sketch)
     suspects = _collect(comparison, search, proof, counter, recollection, skip_above=bool(waiting.rows))
-    _read_again(comparison, suspects, proof, counter, recollection)
+    for start in range(0, len(suspects) or 1, 2 * REMEMBERED):
+        _read_again(comparison, suspects[start : start + 2 * REMEMBERED], proof, counter, recollection)
     counter.flush()
     moved = not proof.atomic and counter.has(Basis.PASSED) and _moved(comparison, extent.top)
     proving = {kind: counter.proving(kind, moved) for kind in LETTERS}
@@ -258,11 +260,17 @@ def _collect(
             if is_whole:
                 counter.add(found)
                 continue
-        if len(held) < REMEMBERED:
+        if len(held) < (_MOST_OVERTAKEN if any(map(_is_overtaken, found)) else REMEMBERED):
             held.append(comparison.row_key(found[0].key))
         else:
             counter.add(found, Past.HELD if recollection.all_held else Past.UNKNOWN)
     return suspects[False] + suspects[True]
+
+
+def _is_overtaken(difference: Difference) -> bool:
+    """A copy that is newer than its original may have come after the source was read."""
+    copied, stamp = difference.copied, difference.watermark
+    return difference.kind is Kind.ROWS_STALE and copied is not None and (stamp is None or copied > stamp)
 
 
 def _count_one_sided(

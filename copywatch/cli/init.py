@@ -80,7 +80,7 @@ def _account(proposal: "Proposal", output: Path, *, has_runs: bool) -> Iterator[
     yield from (f"Wrote {output}: {counted(len(proposal.jobs), 'job')}, {counted(tables, 'table')}.", "")
     for job in proposal.jobs:
         yield f"{job.name}: {_coverage(job)}"
-        yield from (f"  {remark}" for remark in job.remarks)
+        yield from (f"  {remark}" for remark in (*job.comparisons, *job.remarks))
     if proposal.variables:
         yield from ("", "Set these environment variables, for what the definitions do not hold:")
         yield from (f"  {name}: {wanted}" for name, wanted in proposal.variables.items())

@@ -7,6 +7,7 @@ from itertools import count
 
 from checks.definitions.model import Copy, Dataset, Definition, callers, longest_gap, schedules_of
 from checks.jobs import Write
+from copywatch.exports.comparisons import comparison_lines
 from copywatch.exports.connections import Connections
 from copywatch.exports.items import Exports
 from copywatch.exports.tables import table_lines
@@ -36,6 +37,7 @@ class ProposedJob:
     compared: int  # Tables whose source and destination can both be read.
     one_sided: int  # Tables of which only the destination can.
     remarks: tuple[str, ...]
+    comparisons: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ def propose(exports: Exports, now: datetime) -> Proposal:
                 entry.remarks += _job_remarks(job, name, exports, now)
             lines += ["", *_job_lines(job, name, entry, gap, item_id=None if number else job.item_id)]
             one_sided = sum(bool(copy.source.obstacle) for copy in entry.copies)
-            jobs.append(ProposedJob(name, len(entry.copies) - one_sided, one_sided, tuple(entry.remarks)))
+            told = tuple(entry.remarks), tuple(comparison_lines(entry.copies))
+            jobs.append(ProposedJob(name, len(entry.copies) - one_sided, one_sided, *told))
     return Proposal(_document(exports, connections, lines), tuple(jobs), connections.variables)
 
 

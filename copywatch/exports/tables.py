@@ -61,7 +61,7 @@ def _write(copy: Copy) -> list[str]:
     return ["write: append  # The export's mode is an expression or unknown. This one assumes the least."]
 
 
-def _is_copied(copy: Copy, column: str) -> bool:
+def is_copied(copy: Copy, column: str) -> bool:
     return not copy.mappings or bool(find_name(column, {mapping.source.name for mapping in copy.mappings}))
 
 
@@ -69,7 +69,7 @@ def _key(copy: Copy) -> list[str]:
     if not copy.keys:
         return []
     line = f"key: [{', '.join(map(scalar, copy.keys))}]"
-    if not all(_is_copied(copy, name) for name in copy.keys):
+    if not all(is_copied(copy, name) for name in copy.keys):
         return comment(f"The job's key ({', '.join(copy.keys)}) is not in its mapping, so it is left out.")
     if copy.keyed_on_watermark:
         warning = (
@@ -83,7 +83,7 @@ def _key(copy: Copy) -> list[str]:
 def _watermark(copy: Copy) -> list[str]:
     if not copy.watermark:
         return []
-    if not _is_copied(copy, copy.watermark.name):
+    if not is_copied(copy, copy.watermark.name):
         return comment(f"The watermark {copy.watermark.name} is not copied, so only absent keys are found.")
     return [f"watermark: {scalar(copy.watermark.name)}"]
 

@@ -21,7 +21,7 @@ class Sqlite:
     def __init__(self, folder):
         self.path = folder / "tables.db"
         self.connection = {"type": "sql", "url": f"sqlite:///{self.path}"}
-        self._db = sqlite3.connect(self.path, isolation_level=None)
+        self._db = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
         self.execute("PRAGMA synchronous = OFF")
 
     def write(self, table, columns, rows, key=()):

@@ -152,7 +152,7 @@ def query_columns(session: SqlSession, relation: Any, query: str) -> list[Column
         declared = _sqlite_types(connection, query) if session.backend == "sqlite" else {}
         columns = []
         for place, name in enumerate(names):
-            kind = declared.get(place) or _described(described[place])
+            kind = declared.get(place) or _described(session, described[place])
             values = [row[place] for row in rows if row[place] is not None]
             if not kind and not values and len(rows) == _SAMPLE:
                 column = sa.column(sa.quoted_name(name, True))  # type: ignore[var-annotated]
@@ -172,11 +172,14 @@ def _sqlite_types(connection: sa.Connection, query: str) -> dict[int, ColumnType
     return {row[0]: _of_sqlite(row[2]) for row in described if row[2] not in ("", "BLOB")}
 
 
-def _described(column: Any) -> ColumnType | None:
-    """Where the driver names the type: psycopg and python-oracledb do."""
+def _described(session: SqlSession, column: Any) -> ColumnType | None:
+    """Where the driver names the type: psycopg and python-oracledb do, and some give a code."""
     if spelling := getattr(column, "type_display", None):
         return _parsed(spelling)
     name = str(getattr(column[1], "name", "")).removeprefix("DB_TYPE_").lower()
+    name = name or session.vendor.type_codes.get(column[1], "")
+    if name == "varchar" and (length := column[2] or column[3]):
+        return _parsed(f"varchar({length})")
     if name == "number":
         return _parsed(f"number({column[4]},{column[5]})" if column[4] and column[5] >= 0 else "number")
     kind = _parsed("timestamp(0)" if name == "date" else name)

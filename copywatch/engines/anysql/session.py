@@ -46,6 +46,8 @@ class SqlSession:
             engine = sa.create_engine(url, poolclass=sa.NullPool, **self._options(url, config))
             event.listen(engine, "connect", self._prepare)
             self.connection = engine.connect()
+        except Unreadable:
+            raise
         except (ImportError, sa.exc.NoSuchModuleError) as error:
             raise self._no_driver(url, error) from None
         except Exception as error:  # Drivers share no class of error before they are connected.
@@ -131,16 +133,19 @@ class SqlSession:
                 advice = "sqlite:///a.db lies beside the config, and sqlite:////data/a.db is a full path."
                 raise Unreadable(cause, advice, connection=self._name)
             return {"creator": lambda: self._sqlite(file)}
-        options: dict[str, Any] = {}
-        if (argument := self.vendor.sign_in_timeout) and argument not in url.query:
-            options["connect_args"] = {argument: ceil(min(self._seconds, _SIGN_IN_SECONDS))}
+        waits = {
+            self.vendor.sign_in_timeout: min(self._seconds, _SIGN_IN_SECONDS),
+            self.vendor.statement_timeout: self._seconds,
+        }
+        arguments = {name: ceil(wait) for name, wait in waits.items() if name and name not in url.query}
+        options: dict[str, Any] = {"connect_args": arguments}
         if self.backend == "postgresql":  # JSON is compared as the text that the server gives.
             options["json_deserializer"] = lambda text: text if isinstance(text, str) else text.decode()
         return options
 
     def _sqlite(self, file: Path) -> sqlite3.Connection:
         address, wait = f"{file.resolve().as_uri()}?mode=ro", min(self._seconds, _SIGN_IN_SECONDS)
-        connection = sqlite3.connect(address, wait, uri=True, check_same_thread=False)
+        connection = sqlite3.connect(address, timeout=wait, uri=True, check_same_thread=False)
         connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall()
         return connection
 

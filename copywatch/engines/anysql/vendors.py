@@ -10,10 +10,12 @@ class Vendor:
     driver: str | None = None  # For a URL that names none.
     packages: str | None = None
     sign_in_timeout: str | None = None  # The driver's argument.
+    statement_timeout: str | None = None  # Likewise.
     session: tuple[str, ...] = ()  # Run once. {seconds} and {milliseconds} are the timeout.
     read_only: str | None = None  # Begins each transaction.
     # By the name that SQLAlchemy gives a type, where that misleads. {} is its size in brackets.
     types: dict[str, str] = field(default_factory=dict)
+    type_codes: dict[int, str] = field(default_factory=dict)  # For a query's columns, where values mislead.
     quotes: str = '""'
     enforces_keys: bool = False  # Warehouses declare keys that they do not keep unique.
 
@@ -33,6 +35,7 @@ _MYSQL = Vendor(
     ),
     read_only="START TRANSACTION READ ONLY",
     types=_MYSQL_TYPES,
+    type_codes={4: "real", 7: "timestamptz", 12: "timestamp", 246: "numeric"},
     quotes="``",
 )
 _VENDORS = {
@@ -69,11 +72,9 @@ _VENDORS = {
         syntax="snowflake",
         packages="snowflake-sqlalchemy",
         sign_in_timeout="login_timeout",
-        session=(
-            "ALTER SESSION SET TIMEZONE = 'UTC'",
-            "ALTER SESSION SET STATEMENT_TIMEOUT_IN_SECONDS = {seconds}",
-        ),
+        statement_timeout="network_timeout",
         types={"REAL": "double"},
+        type_codes={0: "number", 2: "varchar", 6: "timestamptz", 7: "timestamptz", 8: "timestamp"},
     ),
     "db2": Vendor(product="Db2", enforces_keys=True, packages="ibm-db-sa"),
     "ibm_db_sa": Vendor(product="Db2", enforces_keys=True, packages="ibm-db-sa"),

@@ -30,7 +30,7 @@ class Need:
     age: Age = Age.SURVEY
     where: tuple[Condition, ...] = ()
     among: Among | None = None
-    limit: int | None = None
+    limit: int | None = None  # Any rows that match will do, and this many are enough.
     measures: tuple[Measure, ...] = ()
 
 
@@ -62,6 +62,11 @@ class SpoolDialect(DuckDbDialect):
         named = set(re.findall(r'"(cw_c\d+)"', sql))
         return tuple(column for column in self._columns if self._stored[column.name] in named)
 
+    def value(self, field: Field, sql: str | None = None) -> str:
+        if field.form.is_integer and is_kept_as_digits(field.column.type):
+            sql = f"TRY_CAST({sql or self.quote(field.column.name)} AS DECIMAL(38, 18))"
+        return super().value(field, sql)
+
     def spell(self, field: Field, sql: str) -> str:
         kind = field.column.type
         if kind.family is Family.FLOAT and kind.bits == 32:  # Drivers give its shortest digits, as a double.
@@ -85,19 +90,17 @@ class SpoolQueries(Queries):
     def count_up_to(self, most: int, where: Sequence[Condition]) -> str:
         if where:
             return self.measure([Measure("count")], where)
-        return Statement(super().count_up_to(most, where), Need(Age.ANY, limit=most))
+        need = Need(Age.ANY, limit=most, measures=(Measure("count"),))
+        return Statement(super().count_up_to(most, where), need)
 
     def any_row(self, columns: Sequence[str], where: Sequence[Condition] = ()) -> str:
-        return Statement(
-            super().any_row(columns, where), Need(Age.ANY, tuple(where), limit=None if where else 1)
-        )
+        return Statement(super().any_row(columns, where), Need(Age.ANY, tuple(where), limit=1))
 
     def digests(self, view: View, buckets: Buckets, only: Collection[int] | None) -> str:
         return Statement(super().digests(view, buckets, only), Need(where=view.where))
 
     def rows(self, view: View, buckets: Buckets, only: Collection[int] | None, limit: int | None) -> str:
-        is_sample = only is None and not view.where
-        need = Need(Age.ANY, view.where, limit=limit if is_sample else None)
+        need = Need(Age.ANY, view.where, limit=limit if only is None else None)
         return Statement(super().rows(view, buckets, only, limit), need)
 
     def lookup(self, view: View, buckets: Buckets, keys: Sequence[Key]) -> str:

@@ -7,7 +7,7 @@ Look-ups and measures are about the present, so they go to the server again.
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +20,8 @@ from copywatch.engines.sql.table import SqlTable
 from copywatch.engines.streamed import spool
 from copywatch.engines.streamed.feed import Feed, Request
 from copywatch.engines.streamed.statements import RELATION, Age, Need, SpoolQueries, Statement
+
+_FIRST_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -85,11 +87,20 @@ class _Session:
         need = _need(sql)
         if need.measures and (answer := self.feed.measure(need.measures, need.where)):
             return [answer]
+        if need.limit and need.where:  # The first rows mostly hold enough that match.
+            self._provide(sql, replace(need, where=(), limit=max(need.limit, _FIRST_ROWS)))
+            if len(rows := self.spooler.duckdb.fetch(str(sql))) == need.limit:
+                return rows
+            need = replace(need, limit=None)
         self._provide(sql, need)
         return self.spooler.duckdb.fetch(str(sql))
 
     def stream(self, sql: str) -> Iterator[Row]:
-        self._provide(sql, _need(sql))
+        need = _need(sql)
+        if need.limit and need.limit <= _FIRST_ROWS:
+            yield from self.fetch(sql)
+            return
+        self._provide(sql, replace(need, limit=None) if need.where else need)
         yield from self.spooler.duckdb.stream(str(sql))
 
     def _provide(self, sql: str, need: Need) -> None:
@@ -132,7 +143,7 @@ class _Session:
             with duckdb.guarded():
                 duckdb.db.register(RELATION, group)
                 try:
-                    matching = duckdb.db.execute(self.queries.matching(slices)).to_arrow_table()
+                    matching = duckdb.db.sql(self.queries.matching(slices)).to_arrow_table()
                 finally:
                     duckdb.db.unregister(RELATION)
             yield matching
