@@ -191,3 +191,10 @@ def test_init_reads_oracle_through_sql_and_says_how_each_table_is_compared(tmp_p
     assert "dbo.a: compared by key (id), with the watermark modified." in said
     assert "or else by whole rows, without a watermark.\n    Stronger: Name a unique `key`" in said
     assert "pip install oracledb" in said
+
+
+def test_a_table_without_a_key_is_compared_by_whole_rows(watch):
+    copy, rows = watch("sql-sqlite", "delta"), numbered(20) * 2
+    del copy.table["key"]
+    copy.fill(rows, rows[1:])
+    assert copy.check().counts == {"rows_missing": 1}

@@ -180,6 +180,8 @@ def _described(session: SqlSession, column: Any) -> ColumnType | None:
     name = name or session.vendor.type_codes.get(column[1], "")
     if name == "varchar" and (length := column[2] or column[3]):
         return _parsed(f"varchar({length})")
+    if name == "decimal":  # PyMySQL counts the sign and the point among the digits.
+        return _parsed(f"decimal({column[4] - 1 - bool(column[5])},{column[5]})")
     if name == "number":
         return _parsed(f"number({column[4]},{column[5]})" if column[4] and column[5] >= 0 else "number")
     kind = _parsed("timestamp(0)" if name == "date" else name)

@@ -35,7 +35,7 @@ _MYSQL = Vendor(
     ),
     read_only="START TRANSACTION READ ONLY",
     types=_MYSQL_TYPES,
-    type_codes={4: "real", 7: "timestamptz", 12: "timestamp", 246: "numeric"},
+    type_codes={4: "real", 7: "timestamptz", 12: "timestamp", 246: "decimal"},
     quotes="``",
 )
 _VENDORS = {
