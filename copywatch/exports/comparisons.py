@@ -26,12 +26,12 @@ def comparison_lines(copies: Sequence[Copy]) -> Iterator[str]:
 def _comparison(copy: Copy) -> list[str]:
     if copy.source.obstacle:
         return ["not compared", _GIVE_A_SOURCE]
-    if ("format", "binary") in getattr(copy.source, "file_options", ()):
+    if ("format", "binary") in copy.source.file_options:
         return ["compared by files, on their paths and sizes"]
     advice = [_NAME_A_KEY]
     if copy.keys and all(is_copied(copy, name) for name in copy.keys):
         way, advice = f"by key ({', '.join(copy.keys)})", []
-    elif getattr(copy.source, "files", None):
+    elif copy.source.files:
         way = "by whole rows, file by file"
     elif copy.source.query or (copy.source.system.traits and copy.source.system.traits.atomic_runs):
         way = "by whole rows"  # Neither a query nor a lake's table declares a key.
