@@ -2,6 +2,7 @@ import io
 import json
 import logging
 import os
+import re
 import sys
 from contextlib import ExitStack, closing, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from uuid import uuid4
 import pytest
 
 from copywatch.azure.calls import forget_tokens
+from copywatch.engines.sqlserver.address import Address
 from tests.support.anysql import THROUGH_SQL, Sqlite, through_sql
 from tests.support.engines import ENGINES, MYSQLS, Delta, DuckDb, MySql, Postgres
 from tests.support.needs import ROOT
@@ -36,6 +38,7 @@ def _may_start_a_server(item):
         *ENGINES,
         *MYSQLS,
         *THROUGH_SQL,
+        "sqlserver_odbc",
         "azure_tables",
     }
     if "engines" in item.fixturenames and not named:
@@ -50,11 +53,24 @@ class FixedCredential:
         return AccessToken("fixed-test-token", 2**32)
 
 
+def _on_loopback(spell):
+    """A driver for SQL Server is always there, and would dial whatever an example config names."""
+
+    def checked(address):
+        if not re.fullmatch(r"(tcp:)?127\.0\.0\.1,\d+", address.settings.get("server", "")):
+            pytest.fail("A test may connect only to its own TDS server.")
+        return spell(address)
+
+    return checked
+
+
 @pytest.fixture(autouse=True)
 def _away_from_azure(monkeypatch):
     """No test meets a real identity, or the settings of whoever runs it."""
     monkeypatch.setattr("copywatch.azure.credentials.credential", FixedCredential)
     forget_tokens()
+    monkeypatch.setattr(Address, "for_pyodbc", _on_loopback(Address.for_pyodbc))
+    monkeypatch.setattr(Address, "for_mssql_python", _on_loopback(Address.for_mssql_python))
     for name in list(os.environ):
         if name.upper().startswith(("WEBSITE_", "COPYWATCH_", "AZUREWEBJOBSSTORAGE")):
             monkeypatch.delenv(name)
@@ -150,10 +166,10 @@ def engines(request, tmp_path_factory):
                 made = Postgres(request.getfixturevalue("postgres")())
             elif name in MYSQLS:
                 made = MySql(name, request.getfixturevalue(name))
-            elif name == "sqlserver":
+            elif name.startswith("sqlserver"):
                 from tests.support.sqlserver import SqlServer
 
-                made = SqlServer(request.getfixturevalue("monkeypatch"))
+                made = SqlServer("pyodbc" if name == "sqlserver_odbc" else "mssql-python")
             else:
                 made = {"duckdb": DuckDb, "delta": Delta}[name](tmp_path_factory.mktemp(name))
             return stack.enter_context(closing(made))

@@ -74,6 +74,9 @@ class SqlServerConnection(_Connection):
     connection_string: SecretStr | None = None
     """An ODBC connection string, in place of `server` and `database`."""
     driver: str = "ODBC Driver 18 for SQL Server"
+    """Where this ODBC driver is not installed, mssql-python is used."""
+    trust_server_certificate: bool = False
+    """Encrypt without checking the server's certificate."""
 
     @model_validator(mode="after")
     def _one_way_to_connect(self) -> Self:

@@ -1,13 +1,13 @@
 import re
 
-import pyodbc
 import pytest
 
 from tests.support import tsql
-from tests.support.sqlserver import odbc_error
+from tests.support.sqlserver import through
+from tests.support.tds import SqlError
 from tests.support.watched import at, numbered
 
-FABRIC = "abc.datawarehouse.fabric.microsoft.com"  # Never dialled: the stand-in takes pyodbc's place.
+FABRIC = "abc.datawarehouse.fabric.microsoft.com"
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_a_healthy_database_passes_and_a_repeated_key_does_not(copy, doctor):
 
 
 def test_an_identity_without_a_user_gets_one_by_name(copy, doctor, managed_identity):
-    refusal = odbc_error("28000", "Login failed for user '<token-identified principal>'.", 18456)
+    refusal = SqlError(18456, "Login failed for user '<token-identified principal>'.")
     copy.source.login_errors.append(refusal)
     outcome = doctor(copy.config)
     assert statements(outcome) == [
@@ -47,17 +47,19 @@ def test_an_identity_without_a_user_gets_one_by_name(copy, doctor, managed_ident
 
 
 def test_a_sql_login_without_a_user_gets_one_and_keeps_its_password(copy, doctor):
-    address = f"Server=127.0.0.1;Database={copy.source.connection['database']};Pwd={{a;Uid=s3cret}};Uid=dog"
-    copy.config["connections"]["from"] = {"type": "sqlserver", "connection_string": address}
-    copy.source.login_errors.append(odbc_error("42000", "Cannot open database requested by the login.", 4060))
+    address = f"Server={copy.source.address};Database=db;Pwd={{a;Uid=s3cret}};Uid=dog"
+    copy.config["connections"]["from"] = copy.source.options | {"connection_string": address}
+    copy.source.login_errors.append(SqlError(4060, "Cannot open database requested by the login."))
     outcome = doctor(copy.config)
     assert statements(outcome)[0] == "CREATE USER [dog] FOR LOGIN [dog];"
     assert "s3cret" not in outcome.stdout
 
 
-def test_fabric_needs_a_role_and_a_tenant_setting_instead(copy, doctor, managed_identity):
-    copy.config["connections"]["from"]["server"] = FABRIC
-    copy.source.login_errors.append(odbc_error("28000", "Could not login.", 18456))
+def test_fabric_needs_a_role_and_a_tenant_setting_instead(copy, doctor, managed_identity, monkeypatch):
+    monkeypatch.setattr(
+        "copywatch.engines.sqlserver.address.Address.host", FABRIC
+    )  # The drivers never read this.
+    copy.source.login_errors.append(SqlError(18456, "Could not login."))
     outcome = doctor(copy.config)
     assert "Give id-copywatch (object id 0b1ec7) the Viewer role" in outcome.stdout
     assert "Service principals can call Fabric public APIs" in outcome.stdout
@@ -74,7 +76,7 @@ def test_a_table_that_is_listed_but_denied_gets_its_grant(copy, doctor, monkeypa
 
     def deny(sql):
         if "[dbo].[src]" in sql:
-            raise odbc_error("42000", "The SELECT permission was denied on the object 'src'.", 229)
+            raise SqlError(229, "The SELECT permission was denied on the object 'src'.")
         return run(sql)
 
     monkeypatch.setattr(tsql, "to_duckdb", deny)
@@ -95,9 +97,10 @@ def test_a_login_that_can_write_is_a_warning(copy, doctor):
     assert "id]copywatch can write." in doctor(copy.config).stdout
 
 
-def test_a_missing_driver_is_named_with_those_found(copy, doctor, monkeypatch):
-    monkeypatch.setattr(pyodbc, "drivers", lambda: ["FreeTDS"])
-    copy.source.login_errors.append(pyodbc.Error("01000", "Can't open lib 'ODBC Driver 18 for SQL Server'"))
-    page = doctor(copy.config).stdout
-    assert "ODBC Driver 18" in page
-    assert "FreeTDS" in page
+@pytest.mark.parametrize("driver", ["pyodbc", "mssql-python"])
+def test_the_driver_in_use_is_named_whether_or_not_it_gets_in(copy, doctor, driver):
+    copy.config["connections"]["from"] |= through(driver)
+    assert f"SQL Server through {driver} " in doctor(copy.config).stdout
+    copy.source.login_errors.append(SqlError(40615, "Client with IP address '192.0.2.1' is not allowed."))
+    page = " ".join(doctor(copy.config).stdout.split())
+    assert (f"The driver is {driver} " in page, "192.0.2.1" in page) == (True, True)

@@ -21,6 +21,7 @@ from checks.tables import (
     Versions,
     View,
 )
+from tests.support.engines import ENGINES
 
 COUNT = Measure("count")
 KEYS = [-(2**63), -(2**40), -11, -10, -9, -1, 0, 1, 9, 10, 11, 25, 2**40, 2**63 - 1]
@@ -41,6 +42,11 @@ NAMES = [
     "{a}",
     "a\\b",
 ]
+
+
+@pytest.fixture(params=[*ENGINES, "sqlserver_odbc"])
+def engine(request, engines):
+    return engines(request.param)
 
 
 def integers(table):

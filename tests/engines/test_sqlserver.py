@@ -1,19 +1,13 @@
-"""What is particular to SQL Server, on its stand-in and on the real pyodbc."""
+"""What is particular to SQL Server, on its stand-in."""
 
-import struct
 from datetime import UTC, datetime
 
-import pyodbc
 import pytest
-import stamina
 
 from checks.columns import MILLISECOND, Family, to_ticks
 from checks.findings import Unreadable
 from checks.tables import KEY, Between, Buckets, Field, Form, Measure, View
-from copywatch.engines.sqlserver.session import OdbcSession
-from tests.support.needs import need
-from tests.support.servers import free_ports
-from tests.support.sqlserver import odbc_error
+from tests.support.tds import SqlError
 
 COUNT = Measure("count")
 NOON = to_ticks(datetime(2026, 3, 2, 12, tzinfo=UTC))
@@ -26,39 +20,9 @@ def server(engines):
     return server
 
 
-def test_an_entra_login_sends_the_token_and_escapes_the_address(server, read):
-    read(server, server="a};Uid=x", timeout="90s")
-    [login] = server.logins
-    token = "fixed-test-token".encode("utf-16-le")
-    assert login.address.startswith("Driver={ODBC Driver 18 for SQL Server};Server={a}};Uid=x};Database={db")
-    assert "Encrypt=yes" in login.address
-    assert login.options["attrs_before"] == {1256: struct.pack("<I", len(token)) + token}
-    assert (login.options["autocommit"], login.timeout) == (True, 90)
-
-
-def test_a_connection_string_gets_a_driver_and_its_password_stays_out_of_errors(server, read):
-    text = f"Server=127.0.0.1;Database={server.connection['database']};Uid=me;Pwd={{hunter2;Driver=x}}"
-    server.login_errors = [odbc_error("28000", "Login failed with hunter2;Driver=x.", 18456)]
-    with pytest.raises(Unreadable) as failure:
-        read({"type": "sqlserver", "connection_string": text})
-    assert (failure.value.detail, failure.value.connection) == ("Login failed with ***. (18456)", "db")
-    [login] = server.logins
-    assert (login.address, login.options["attrs_before"]) == (
-        "Driver={ODBC Driver 18 for SQL Server};" + text,
-        {},
-    )
-
-
 def test_a_dotnet_connection_string_is_named_as_such(server, read):
     with pytest.raises(Unreadable, match="not written for ODBC"):
         read({"type": "sqlserver", "connection_string": "Server=127.0.0.1;Initial Catalog=erp;User ID=me"})
-
-
-def test_a_paused_database_is_given_time_to_wake(server, read):
-    server.login_errors = [odbc_error("HY000", "Database 'db' is not currently available.", 40613)] * 2
-    with stamina.set_testing(True, attempts=3):
-        assert read(server).measure(COUNT) == (1,)
-    assert len(server.logins) == 3
 
 
 @pytest.mark.parametrize(
@@ -79,7 +43,7 @@ def test_what_refuses_a_snapshot_is_read_committed_and_nothing_else_is(server, r
     table = read(server)
     counted = table.measure(COUNT)
     server.statements.clear()
-    server.errors.append(odbc_error("42000", "Not under snapshot isolation.", number))
+    server.errors.append(SqlError(number, "Not under snapshot isolation."))
     assert table.measure(COUNT) == table.measure(COUNT) == counted
     assert [sql.partition(" LEVEL ")[2] for sql in server.statements] == [
         "",
@@ -96,28 +60,6 @@ def test_fabric_gets_no_settings_and_its_keys_guarantee_nothing(server, read):
     table = read(server)
     assert not [sql for sql in server.statements if sql.startswith("SET")]
     assert (table.primary_key, table.unique_keys, table.columns[0].type.code_page) == (("k",), [], False)
-
-
-@pytest.mark.parametrize(
-    ("state", "number", "said", "connection"),
-    [
-        ("08S01", 10054, "firewall", "db"),
-        ("HYT00", 0, "raise `timeout`", None),
-        ("HY000", 1222, "long lock", None),
-        ("40001", 1205, "long lock", None),
-        ("42000", 229, "Grant this login", None),
-        ("42000", 8114, "hold what their types say", None),
-        ("42000", 448, "`key: none`", None),
-        ("42S22", 207, "column names", None),
-    ],
-)
-def test_errors_are_sorted_by_their_numbers(server, read, state, number, said, connection):
-    table = read(server)
-    server.errors = [odbc_error(state, "About 'Latin1_General_100_BIN2_UTF8'.", number)]
-    with pytest.raises(Unreadable) as failure:
-        table.measure(COUNT)
-    assert said in failure.value.advice
-    assert failure.value.connection == connection
 
 
 def test_the_catalogue_gives_each_type_its_size(server, read):
@@ -199,33 +141,3 @@ def test_a_row_of_many_columns_is_hashed_as_elsewhere(server, engines, read):
         key, *values = (Field(column, Form.INTEGER) for column in table.columns)
         digests.append(table.digests(View((key,), values=tuple(values)), Buckets()))
     assert digests[0] == digests[1]
-
-
-def test_a_missing_driver_is_named_beside_those_installed(read):
-    with pytest.raises(Unreadable, match="driver cannot be loaded") as failure:
-        read({"type": "sqlserver", "server": "127.0.0.1", "database": "erp", "driver": "No Such Driver"})
-    assert failure.value.connection == "db"
-    assert all(driver in failure.value.advice for driver in pyodbc.drivers())
-
-
-def postgres_address(port):
-    need("PostgreSQL Unicode" in pyodbc.drivers(), "the PostgreSQL ODBC driver")
-    return f"Driver={{PostgreSQL Unicode}};Server=127.0.0.1;Port={port};Uid=postgres;Database=postgres"
-
-
-def test_a_real_driver_that_finds_no_server_is_a_dead_connection(read):
-    with pytest.raises(Unreadable, match="refused") as failure:
-        read({"type": "sqlserver", "connection_string": postgres_address(*free_ports(1))})
-    assert failure.value.connection == "db"
-
-
-def test_a_real_driver_streams_tuples_and_has_its_errors_sorted(postgres_server):
-    session = OdbcSession("db", pyodbc.connect(postgres_address(postgres_server.port), autocommit=True), [])
-    assert session.fetch("SET lock_timeout = 1000") == []
-    assert session.fetch("SELECT n, 'é?' FROM generate_series(1, 6000) n") == [
-        (n, "é?") for n in range(1, 6001)
-    ]
-    with pytest.raises(Unreadable, match="could not be converted") as failure:
-        session.fetch("SELECT CAST('private' AS int)")
-    assert "private" not in failure.value.cause
-    session.close()

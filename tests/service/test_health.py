@@ -3,7 +3,6 @@ import logging
 import subprocess
 import sys
 from dataclasses import replace
-from types import SimpleNamespace
 
 import azure.functions as func
 import pytest
@@ -19,6 +18,7 @@ from copywatch.watch.check import run_check
 from tests.support.needs import ROOT
 from tests.support.servers import free_ports
 from tests.support.site import MINUTE
+from tests.support.sqlserver import through
 
 
 @pytest.fixture
@@ -65,24 +65,23 @@ def test_storage_that_does_not_answer_is_named_without_its_key(route, monkeypatc
     assert "c2VjcmV0a2V5" not in str(report)
 
 
-@pytest.mark.parametrize(
-    ("connection", "missing"),
-    [
-        ({"server": "s", "database": "d"}, ["ODBC Driver 18 for SQL Server"]),
-        ({"server": "s", "database": "d", "driver": "freetds"}, []),
-        ({"connection_string": "Server=s;Driver={FreeTDS}"}, []),
-    ],
-)
-def test_a_missing_odbc_driver_is_named(site, monkeypatch, connection, missing):
-    monkeypatch.setitem(sys.modules, "pyodbc", SimpleNamespace(drivers=lambda: ["FreeTDS"]))
+def test_each_sql_server_connections_driver_is_loaded_and_named(site, monkeypatch):
     site.run()
-    site.settings["connections"]["erp"] = {"type": "sqlserver"} | connection
+    for driver in (names := ["pyodbc", "mssql-python"]):
+        connection = {"type": "sqlserver", "server": "127.0.0.1", "database": "d"}
+        site.settings["connections"][driver] = connection | through(driver)
     site.configure()
     report = examine(site.service)
-    assert ([problem.split("'")[1] for problem in report["problems"]], report["odbc_drivers"]) == (
-        missing,
-        ["FreeTDS"],
+    assert report["problems"] == []
+    assert [report["sqlserver_drivers"][name].split()[0] for name in names] == names
+
+    site.settings["connections"]["mssql-python"]["driver"] = "Another that is not installed"
+    site.configure()
+    monkeypatch.setattr(
+        "mssql_python.get_native_provider_info", lambda: {"id": "x", "driver_path": "/no/lib.so"}
     )
+    [problem] = examine(site.service)["problems"]
+    assert "mssql-python has no driver that loads" in problem
 
 
 def test_the_heartbeat_stops_while_no_worker_takes_the_work(site, logged):
@@ -130,7 +129,7 @@ def test_importing_the_app_loads_no_driver():
     listing = "import sys, function_app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", listing], cwd=ROOT, capture_output=True, text=True).stdout
     assert "function_app" in loaded.split()
-    assert not {"pyodbc", "psycopg", "duckdb", "deltalake", "sqlite3"} & set(loaded.split())
+    assert not {"pyodbc", "mssql_python", "psycopg", "duckdb", "deltalake", "sqlite3"} & set(loaded.split())
 
 
 @pytest.mark.parametrize("runs", [[], [{"type": "file", "path": "runs.jsonl"}]], ids=["events", "polled"])

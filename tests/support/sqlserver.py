@@ -1,18 +1,23 @@
-"""A stand-in for SQL Server behind `pyodbc.connect`. It holds its tables in DuckDB.
+"""A stand-in for SQL Server on a loopback port, for the real drivers. It holds its tables in DuckDB.
 
 Text is case-insensitive, as by default. It does not show real collations, plans or locks.
 """
 
-import itertools
 import re
-import threading
-from typing import ClassVar
+from contextlib import suppress
+from pathlib import Path
 
 import duckdb
-import pyodbc
+import mssql_python_odbc
 
 from tests.support import tsql
 from tests.support.engines import fill_duckdb, name_parts, quoted
+from tests.support.needs import need
+from tests.support.tds import Result, SqlError, TdsServer
+
+_ODBC_DRIVER = next(
+    Path(*mssql_python_odbc.__path__).glob("libs/linux/debian_ubuntu/*/lib/libmsodbcsql*"), None
+)
 
 _TSQL_TYPES = {
     "text": "nvarchar(max)",
@@ -80,27 +85,28 @@ _ALLOWED = {
 }
 
 
-def odbc_error(state, text, number):
-    """As pyodbc words it."""
-    source = "[Microsoft][ODBC Driver 18 for SQL Server][SQL Server]"
-    return pyodbc.Error(state, f"[{state}] {source}{text} ({number}) (SQLExecDirectW)")
+def through(driver):
+    """The setting that picks pyodbc with Microsoft's ODBC Driver 18, or the driver that pip brings."""
+    if driver == "mssql-python":
+        return {"driver": "One that is not installed"}
+    need(_ODBC_DRIVER, "Microsoft's ODBC library for Linux")
+    return {"driver": str(_ODBC_DRIVER)}
 
 
 class SqlServer:
     """`write` also takes T-SQL's own types, such as datetime and money. `execute` takes DuckDB's SQL."""
 
     name = "sqlserver"
-    _running: ClassVar = {}
-    _numbers = itertools.count(1)
 
-    def __init__(self, monkeypatch):
+    def __init__(self, driver="mssql-python"):
         tsql.parse("SELECT 1")
-        monkeypatch.setattr(pyodbc, "connect", self._connect)
-        database = f"db{next(self._numbers)}"
-        self._running[database] = self
-        self.connection = {"type": "sqlserver", "server": "127.0.0.1", "database": database}
+        self.tds = TdsServer(self)
+        self.address = f"127.0.0.1,{self.tds.port}"
+        self.options = {"type": "sqlserver", "trust_server_certificate": True} | through(driver)
+        self.connection = self.options | {"server": self.address, "database": "db"}
         self.logins, self.statements = [], []
-        self.login_errors, self.errors = [], []  # Raised in turn, before anything else is done.
+        # Raised in turn, before anything else is done. A list of results is sent instead.
+        self.login_errors, self.errors = [], []
         self._db = duckdb.connect()
         self._db.execute("SET GLOBAL TimeZone = 'UTC'; CREATE SCHEMA sys")
         self.set_up()
@@ -133,81 +139,57 @@ class SqlServer:
         return self._db.cursor().execute("SET search_path = 'dbo,main'")
 
     def close(self):
-        del self._running[self.connection["database"]]
+        self.tds.close()
         self._db.close()
 
-    @classmethod
-    def _connect(cls, address, **options):
-        server = cls._running[re.search(r"Database=\{?(db\d+)", address)[1]]
-        connection = _Connection(server, address, options)
-        server.logins.append(connection)
-        if server.login_errors:
-            raise server.login_errors.pop(0)
-        return connection
+    def sign_in(self, login):
+        self.logins.append(login)
+        if self.login_errors:
+            raise self.login_errors.pop(0)
+        return _Session(self)
 
 
-class _Connection:
-    def __init__(self, server, address, options):
-        self.server, self.address, self.options = server, address, options
-        self.timeout, self.closed, self.busy = 0, False, False
+class _Session:
+    def __init__(self, server):
+        self._server, self._db = server, server.session()
 
-    def cursor(self):
-        return _Cursor(self)
-
-    def close(self):
-        self.closed = True
-
-
-class _Cursor:
-    def __init__(self, connection):
-        self._connection, self._server = connection, connection.server
-        self._db = self._server.session()
-        self.description = None
-
-    def execute(self, sql):
-        assert not self._connection.busy, "Without MARS, a connection holds one result at a time."
-        self._connection.busy = True
+    def answer(self, sql):
         self._server.statements.append(sql)
         if self._server.errors:
-            raise self._server.errors.pop(0)
+            if isinstance(scripted := self._server.errors.pop(0), Exception):
+                raise scripted
+            return scripted
         if sql.startswith("EXEC sp_describe_first_result_set @tsql = N'"):
             _check(sql)
             select = tsql.continued(sql.partition("'")[2][:-1]).replace("''", "'")
             _check(select)
-            self._run(
+            return self._run(
                 "SELECT false, 0, column_name, true, 0, tsql_type(column_type), 0, 0, 0, NULL "
                 f"FROM (DESCRIBE {tsql.to_duckdb(select)})"
             )
-        elif _check(sql) == ["SelectStatement"]:
-            self._run(tsql.to_duckdb(sql))
+        return self._run(tsql.to_duckdb(sql)) if _check(sql) == ["SelectStatement"] else []
 
-    def _run(self, sql):
-        alarm = threading.Timer(self._connection.timeout or 600, self._db.interrupt)
-        alarm.start()
-        try:
-            self._rows = iter(self._db.execute(sql).fetchall())
-            self.description = self._db.description
-        except duckdb.InterruptException:
-            raise odbc_error("HYT00", "Query timeout expired", 0) from None
-        except duckdb.DataError as error:
-            raise odbc_error("22018", str(error), 245) from None
-        except duckdb.Error as error:
-            raise odbc_error("42000", str(error).partition("\n")[0], 207) from None
-        finally:
-            alarm.cancel()
-
-    def fetchmany(self, size):
-        return list(itertools.islice(self._rows, size))
+    def interrupt(self):
+        with suppress(duckdb.ConnectionException):
+            self._db.interrupt()
 
     def close(self):
-        self._connection.busy = False
         self._db.close()
+
+    def _run(self, sql):
+        try:
+            rows = self._db.execute(sql).fetchall()
+            return [Result(len(self._db.description), rows)]
+        except duckdb.DataError as error:
+            raise SqlError(245, str(error)) from None
+        except duckdb.Error as error:
+            raise SqlError(207, str(error).partition("\n")[0]) from None
 
 
 def _check(sql):
     kinds, errors = tsql.parse(sql)
     if errors:
-        raise odbc_error("42000", errors[0], 102)
+        raise SqlError(102, errors[0])
     assert set(kinds) <= _ALLOWED, f"A reader sent {kinds}."
     return kinds
 

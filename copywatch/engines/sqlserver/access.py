@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
@@ -14,7 +15,9 @@ from copywatch.config.jobs import TableRef
 from copywatch.engines.access import Access, TableTrial
 from copywatch.engines.failures import Denied, NoSuchTable
 from copywatch.engines.sql.table import Reader, Session
+from copywatch.engines.sqlserver.address import Address
 from copywatch.engines.sqlserver.dialect import SqlServerDialect
+from copywatch.engines.sqlserver.drivers import driver_for
 
 _DIALECT = SqlServerDialect()
 _quote = _DIALECT.quote
@@ -36,10 +39,9 @@ _STORED = "SELECT SUM([rows]) FROM sys.partitions WHERE index_id < 2 AND object_
 class SqlServerAccess(Access):
     def __init__(self, name: str, config: SqlServerConnection) -> None:
         super().__init__(name)
-        self._config = config
-        self._given = config.connection_string.get_secret_value() if config.connection_string else ""
-        self._on_fabric = ".fabric.microsoft.com" in (config.server or self._given).lower()
-        self._database = config.database or self._setting("database") or "the login's default"
+        self._address, self._given = Address.of(config), config.connection_string is not None
+        self._on_fabric = self._address.host.endswith(".fabric.microsoft.com")
+        self._database = self._address.settings.get("database") or "the login's default"
         self._user, self._schema = "this login", "dbo"
 
     def signed_in(self, reader: Reader) -> str:
@@ -47,10 +49,15 @@ class SqlServerAccess(Access):
         [(self._user, schema)] = self._session.fetch("SELECT USER_NAME(), SCHEMA_NAME()")
         self._schema = schema or "dbo"
         engine = "Fabric SQL" if self._on_fabric else "SQL Server"
-        return f"{engine}, database {self._database}, as {self._user}."
+        driver = driver_for(self._address).name
+        return f"{engine} through {driver}, database {self._database}, as {self._user}."
 
     def shut_out(self, failure: Unreadable, targets: Sequence[TableTrial]) -> TrialResult:
         result = failed(self.subject, failure)
+        with suppress(ImportError):  # Then the failure says so.
+            result = replace(
+                result, text=f"{result.text.rstrip('.')}. The driver is {driver_for(self._address).name}."
+            )
         no_entry = _NO_ENTRY.search(failure.detail)
         if not no_entry and _LOGIN_FAILED not in failure.detail:
             return result
@@ -67,7 +74,7 @@ class SqlServerAccess(Access):
                 f"Check the database's name, then run this in {self._database} as its Entra administrator."
             )
             advice += "" if who.name else f" Fill in the name of {who.described}."
-        elif no_entry and (user := self._setting("uid")):
+        elif no_entry and (user := self._address.settings.get("uid", "")):
             create = f"CREATE USER {_quote(user)} FOR LOGIN {_quote(user)};"
         else:
             return replace(result, advice="Check the login, password and database in `connection_string`.")
@@ -119,10 +126,3 @@ class SqlServerAccess(Access):
 
     def _relation(self, ref: TableRef) -> str:
         return f"{_quote(ref.schema_name or self._schema)}.{_quote(str(ref.table))}"
-
-    def _setting(self, keyword: str) -> str:
-        # Pair by pair, so that nothing inside a password in braces is taken for a setting.
-        for name, braced, bare in re.findall(r"([^;=]+)=\s*(?:\{((?:[^}]|\}\})*)\}|([^;]*))", self._given):
-            if name.strip().lower() == keyword:
-                return str(braced.replace("}}", "}") or bare.strip())
-        return ""

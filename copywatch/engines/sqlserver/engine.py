@@ -1,6 +1,5 @@
 """SQL Server, Azure SQL, Fabric Warehouse and the SQL analytics endpoint."""
 
-import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +8,8 @@ from copywatch.engines.access import Access
 from copywatch.engines.engine import Blank, Engine
 from copywatch.engines.sql.script import Script
 from copywatch.engines.sql.table import Reader
+from copywatch.engines.sqlserver.address import Address
+from copywatch.engines.sqlserver.drivers import driver_for, installed_odbc_drivers
 from copywatch.engines.sqlserver.script import SqlServerScript, WarehouseScript
 from copywatch.engines.sqlserver.traits import TRAITS
 
@@ -22,7 +23,7 @@ _AZURE = ("azuresql", "azuresqldatabase", "azuresqlmi", "azuresqldw")
 class SqlServer(Engine[SqlServerConnection]):
     traits = TRAITS
     connectors = frozenset({*_WITHOUT_ENTRA, *_AZURE, "datawarehouse", "fabricsqldatabase"})
-    install_advice = "Install unixODBC and Microsoft's ODBC Driver 18."
+    install_advice = "Install OpenSSL 3 for mssql-python, or unixODBC and Microsoft's ODBC Driver 18."
 
     def connect(self, name: str, settings: SqlServerConnection) -> Reader:
         from copywatch.engines.sqlserver.reader import SqlServerReader
@@ -52,20 +53,10 @@ class SqlServer(Engine[SqlServerConnection]):
     def driver_health(
         self, connections: Mapping[str, SqlServerConnection]
     ) -> tuple[dict[str, Any], list[str]]:
-        try:
-            import pyodbc  # type: ignore[import-not-found]  # Its stubs lie where mypy does not look.
-        except ImportError as error:
-            return {"odbc_drivers": []}, [f"pyodbc cannot be loaded: {error}. Install unixODBC."]
-        installed = pyodbc.drivers()
-        return {"odbc_drivers": installed}, [
-            f"Connection {name} needs the ODBC driver '{driver}', which is not installed."
-            for name, driver in zip(connections, map(_driver, connections.values()), strict=True)
-            if driver.casefold() not in map(str.casefold, installed) and "/" not in driver
-        ]
-
-
-def _driver(settings: SqlServerConnection) -> str:
-    """One that the connection string names wins."""
-    given = settings.connection_string.get_secret_value() if settings.connection_string else ""
-    named = re.search(r"(?i)(?:^|;)\s*driver\s*=\s*\{?([^;}]+)", given)
-    return named[1].strip() if named else settings.driver
+        drivers, problems = {}, []
+        for name, settings in connections.items():
+            try:
+                drivers[name] = driver_for(Address.of(settings)).name
+            except ImportError as error:
+                problems.append(f"Connection {name} has no driver that loads: {error}. {self.install_advice}")
+        return {"sqlserver_drivers": drivers, "odbc_drivers": installed_odbc_drivers()}, problems

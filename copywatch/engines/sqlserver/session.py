@@ -1,44 +1,34 @@
-"""Signs in to SQL Server through pyodbc, runs statements, and sorts its errors."""
+"""Signs in to SQL Server, and runs statements."""
 
 import math
-import re
 import struct
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from itertools import chain, islice
+from contextlib import closing, suppress
+from itertools import count, islice
+from typing import Any
 
-import pyodbc  # type: ignore[import-not-found]  # Its stubs lie where mypy does not look.
 import stamina
 
 from checks.findings import Unreadable
 from checks.tables import Row
 from copywatch.azure.calls import access_token
 from copywatch.azure.entra import SQL_SCOPE
-from copywatch.base.redaction import holds_secret, redact
 from copywatch.config.connections import SqlServerConnection
 from copywatch.engines import failures
-from copywatch.engines.sqlserver.dialect import UTF8_COLLATION
+from copywatch.engines.sqlserver import errors
+from copywatch.engines.sqlserver.address import Address
+from copywatch.engines.sqlserver.drivers import Driver, driver_for
 
 _ACCESS_TOKEN_ATTRIBUTE = 1256
 _LOGIN_SECONDS = 30
 
-# SQL Server's own error numbers.
-_WAKING_OR_BUSY = {40197, 40501, 40613, 49918, 49919, 49920}
-_SESSION_ENDED = {596, 6005, 40197, 40613}
-_GAVE_WAY = {1205, 1222}  # A deadlock's victim, and the lock timeout.
-_DENIED = {229, 230, 262, 297, 300, 916}
-_BAD_VALUE = {220, 232, 235, 241, 242, 244, 245, 248, 293, 295, 8114, 8115, 8169, 9813}
-_UNKNOWN_NAME = {195, 207, 208, 209, 4104}
-_UNKNOWN_COLLATION = 448
-# A view or synonym that reaches another database or a linked server, and a memory-optimized table.
-_NO_SNAPSHOT = {3952, 7420, 41332}
 
-
-class OdbcSession:
+class SqlServerSession:
     """Statements carry no parameters, so a `?` in a name is never taken for one."""
 
-    def __init__(self, name: str, db: pyodbc.Connection, secrets: Sequence[str]) -> None:
+    def __init__(self, name: str, driver: Driver, db: Any, secrets: Sequence[str]) -> None:
         self._name = name
+        self._driver = driver
         self._db = db
         self._secrets = secrets
         self._left_snapshot = False
@@ -47,117 +37,82 @@ class OdbcSession:
         return list(self.stream(sql))
 
     def stream(self, sql: str) -> Iterator[Row]:
-        with self._guarded(sql):
+        try:
             if self._left_snapshot:
                 self._isolate("SNAPSHOT")
-            with closing(self._rows(sql)) as rows:
-                try:
-                    first = list(islice(rows, 1))
-                except pyodbc.Error as error:
-                    if not _numbers(error) & _NO_SNAPSHOT:
-                        raise
-                    self._isolate("READ COMMITTED")
-                    yield from self._rows(sql)
-                else:
-                    yield from chain(first, rows)
-
-    def close(self) -> None:
-        with suppress(pyodbc.Error):
-            self._db.close()
-
-    def _rows(self, sql: str) -> Generator[Row, None, None]:
-        with closing(self._db.cursor()) as cursor:
-            cursor.execute(sql)
-            while cursor.description and (rows := cursor.fetchmany(5_000)):
-                yield from map(tuple, rows)
-
-    def _isolate(self, level: str) -> None:
-        with closing(self._db.cursor()) as cursor:
-            cursor.execute(f"SET TRANSACTION ISOLATION LEVEL {level}")
-        self._left_snapshot = level != "SNAPSHOT"
-
-    @contextmanager
-    def _guarded(self, sql: str) -> Iterator[None]:
-        try:
-            yield
-        except pyodbc.Error as error:
-            raise self._explained(error, sql) from None
+            first, rest = self._begun(sql)
+            with closing(rest):
+                yield from first
+                yield from rest
+        except self._driver.error as error:
+            fault = errors.without_secrets(self._driver.fault(error), self._secrets)
+            raise errors.statement_failure(self._name, fault, sql) from None
         except UnicodeError as error:
             raise failures.bad_value(type(error).__name__) from None
 
-    def _explained(self, error: pyodbc.Error, sql: str) -> Unreadable:
-        state, numbers, message = str(error.args[0]), _numbers(error), _message(error, self._secrets)
-        if state.startswith("22") or numbers & _BAD_VALUE:
-            return failures.bad_value(f"SQLSTATE {state}")
-        if state.startswith("08") or state in ("HYT01", "IMC01", "IMC06") or numbers & _SESSION_ENDED:
-            return failures.unreachable(self._name, message)
-        if state in ("HYT00", "HY008") or numbers & _GAVE_WAY:
-            return failures.timed_out(self._name, message)
-        if numbers & _DENIED:
-            return failures.denied(message)
-        if _UNKNOWN_COLLATION in numbers and UTF8_COLLATION in message:
-            return Unreadable(
-                "Comparing text needs UTF-8, which SQL Server has from version 2019.",
-                "Name a `key` of integers, GUIDs or times and compare no text values, or set `key: none`.",
-            )
-        code = f"error {min(numbers)}" if numbers else f"SQLSTATE {state}"
-        if numbers & _UNKNOWN_NAME:
-            return failures.unknown_name(code, message, sql)
-        return failures.rejected(code, message)
+    def close(self) -> None:
+        with suppress(self._driver.error):
+            self._db.close()
+
+    def _begun(self, sql: str, tries: int = 3) -> tuple[list[Row], Generator[Row, None, None]]:
+        """Until its first row is handed on, a statement can be tried again."""
+        rows = self._rows(sql)
+        try:
+            return list(islice(rows, 1)), rows
+        except self._driver.error as error:
+            numbers = self._driver.fault(error).numbers
+            if tries == 1 or not numbers & (errors.NO_SNAPSHOT | errors.CHANGED_MEANWHILE):
+                raise
+        if numbers & errors.NO_SNAPSHOT:
+            self._isolate("READ COMMITTED")
+        return self._begun(sql, tries - 1)
+
+    def _rows(self, sql: str) -> Generator[Row, None, None]:
+        cursor = self._db.cursor()
+        try:
+            cursor.execute(sql)
+            # A count or a message can come before the rows, and an error after them.
+            while True:
+                while cursor.description and (rows := cursor.fetchmany(5_000)):
+                    yield from map(tuple, rows)
+                if not cursor.nextset():
+                    return
+        finally:
+            with suppress(self._driver.error):  # On a broken connection, it would hide the first error.
+                cursor.close()
+
+    def _isolate(self, level: str) -> None:
+        list(self._rows(f"SET TRANSACTION ISOLATION LEVEL {level}"))
+        self._left_snapshot = level != "SNAPSHOT"
 
 
-def sign_in(name: str, config: SqlServerConnection) -> OdbcSession:
-    secrets = [config.connection_string.get_secret_value()] if config.connection_string else []
-    address = _address(name, config)
+def sign_in(name: str, config: SqlServerConnection) -> SqlServerSession:
+    address = Address.of(config)
+    address.check(name)
+    driver, timeouts = driver_for(address), count()
+    secrets = address.secrets if config.connection_string else []
     attributes = {} if config.connection_string else _token_attribute(name)
+
+    def passes(error: BaseException) -> bool:
+        if not isinstance(error, driver.error):
+            return False
+        fault = driver.fault(error)
+        # A server that is down times out too, so that gets one more try only.
+        return (
+            next(timeouts) == 0
+            if errors.is_login_timeout(fault)
+            else bool(fault.numbers & errors.WAKING_OR_BUSY)
+        )
+
     try:
         # A paused serverless database refuses logins for the minute that it takes to wake.
-        for attempt in stamina.retry_context(_passes, attempts=None, timeout=90, wait_initial=2, wait_max=15):
+        for attempt in stamina.retry_context(passes, attempts=None, timeout=90, wait_initial=2, wait_max=15):
             with attempt:
-                db = pyodbc.connect(address, autocommit=True, timeout=_LOGIN_SECONDS, attrs_before=attributes)
+                db = driver.connect(address, _LOGIN_SECONDS, attributes)
         db.timeout = math.ceil(config.timeout.total_seconds())
-    except pyodbc.Error as error:
-        message = _message(error, secrets)
-        if error.args[0] in ("IM002", "IM003") or "Can't open lib" in message:
-            raise Unreadable(
-                "The ODBC driver cannot be loaded.",
-                "Install Microsoft's ODBC Driver 18 for SQL Server, or name another in `driver`. "
-                f"Installed here: {', '.join(pyodbc.drivers()) or 'none'}.",
-                connection=name,
-                detail=message,
-            ) from None
-        raise failures.unreachable(name, message) from None
-    return OdbcSession(name, db, secrets)
-
-
-def _address(name: str, config: SqlServerConnection) -> str:
-    driver = f"Driver={_escaped(config.driver)}"
-    if not config.connection_string:
-        place = f"Server={_escaped(str(config.server))};Database={_escaped(str(config.database))}"
-        return f"{driver};{place};Encrypt=yes;APP=copywatch"
-    given = config.connection_string.get_secret_value().strip()
-    pairs = re.findall(r"([^;=]+)=\s*(\{(?:[^}]|\}\})*\}|[^;]*)", given)
-    settings = {word.strip().lower(): value for word, value in pairs}
-    keywords = settings.keys()
-    # Without its semicolon a password is part of the setting before it, which errors quote.
-    astray = any(holds_secret(value) for word, value in settings.items() if word not in ("pwd", "password"))
-    # ODBC skips words that it does not know, and would then read the login's default database.
-    if (
-        astray
-        or not keywords
-        or keywords & {"data source", "initial catalog", "user id"}
-        or "://" in pairs[0][0]
-    ):
-        raise Unreadable(
-            "Its `connection_string` is not written for ODBC.",
-            "Write Server=…;Database=…;Uid=…;Pwd={…}. The Azure portal shows it on the ODBC tab.",
-            connection=name,
-        )
-    return given if keywords & {"driver", "dsn"} else f"{driver};{given}"
-
-
-def _escaped(value: str) -> str:
-    return "{" + value.replace("}", "}}") + "}"
+    except driver.error as error:
+        raise errors.login_failure(name, errors.without_secrets(driver.fault(error), secrets)) from None
+    return SqlServerSession(name, driver, db, secrets)
 
 
 def _token_attribute(name: str) -> dict[int, bytes]:
@@ -166,17 +121,3 @@ def _token_attribute(name: str) -> dict[int, bytes]:
     except Unreadable as failure:
         raise Unreadable(failure.cause, failure.advice, connection=name) from None
     return {_ACCESS_TOKEN_ATTRIBUTE: struct.pack("<I", len(token)) + token}
-
-
-def _passes(error: BaseException) -> bool:
-    return isinstance(error, pyodbc.Error) and bool(_numbers(error) & _WAKING_OR_BUSY)
-
-
-def _numbers(error: pyodbc.Error) -> set[int]:
-    """pyodbc has no field for these: it ends each message with its number in brackets."""
-    return set(map(int, re.findall(r" \((\d+)\)(?= \(SQL|; \[|$)", str(error.args[-1]))))
-
-
-def _message(error: pyodbc.Error, secrets: Sequence[str]) -> str:
-    noise = r"\[(?:\w{5}|Microsoft|unixODBC|Driver Manager|[^\]]*SQL Server)\] ?(?=\[|\w)| \(SQL\w+\)"
-    return redact(re.sub(noise, "", redact(error.args[-1], secrets)))
