@@ -78,6 +78,9 @@ class Column:
     nullable: bool = True
     ignores_case: bool = field(default=False, compare=False)  # By its type or its collation.
     notation: Notation | None = field(default=None, compare=False)  # Of a watermark, as its values show.
+    collation: str | None = field(default=None, compare=False)  # Where altering the column would reset it.
+    masked: bool = field(default=False, compare=False)  # This login is shown a stand-in for each value.
+    cut_at: int | None = field(default=None, compare=False)  # The bytes that a read shows. More are stored.
 
     @property
     def holds_days(self) -> bool:

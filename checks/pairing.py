@@ -143,13 +143,14 @@ def key_pairs(
                 f"{hint} Map it under `columns`, name another `key`, or set `key: none` to compare counts."
             )
             raise Unreadable(f"The destination has no column for the key column {name}.", advice.strip())
-        pairs.append(leniently(pair(column, copied)))
+        pairs.append(leniently(pair(_unmasked(column), _unmasked(copied))))
     return tuple(pairs)
 
 
 def watermark_field(column: Column) -> Field:
     """One side's watermark, as a number that keeps its order. Fabric reads a text watermark as a time."""
     family = column.type.family
+    _unmasked(column)
     if column.notation:
         return Field(column, _FORMS.get(column.notation.style, Form.INTEGER))
     if family in _INSTANTS or family is Family.TEXT:
@@ -175,7 +176,7 @@ def watermark_pair(spec: TableSpec, source: Sequence[Column], destination: Seque
     ours, theirs = _read_like(field.column, copied), _read_like(copied, field.column)
     if ours.notation and ours.notation.style is not Style.TIME and ours.type.family is theirs.type.family:
         theirs = replace(theirs, notation=ours.notation)
-    field = watermark_field(ours)
+    field, theirs = watermark_field(ours), _unmasked(theirs)
     return pair(ours, theirs, field.form) if _keeps_order(field, theirs) else None
 
 
@@ -209,6 +210,15 @@ def _keeps_order(watermark: Field, copy: Column) -> bool:
     if own.type.family in _NUMBERS:
         return style in (Style.WHOLE, Style.FRACTION, Style.HEX)
     return own.type.family is Family.TEXT or style in (Style.HEX, Style.BASE64)
+
+
+def _unmasked(column: Column) -> Column:
+    if column.masked:
+        raise Unreadable(
+            f"The column {column.name} is masked for this login, so rows cannot be told apart by it.",
+            "Grant this login UNMASK.",
+        )
+    return column
 
 
 def has_order(column: Column) -> bool:

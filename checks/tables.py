@@ -43,6 +43,7 @@ class Field:
     zone: str | None = None  # Read an instant as the wall clock of this zone.
     trimmed: bool = False  # Drop trailing spaces.
     blank_is_null: bool = False
+    cut_at: int | None = None  # Read only as much text as is sure to fit in this many bytes of UTF-8.
     single: bool = False  # Round a float to 32 bits first.
     folded: bool = False  # Read text in lower case.
     lenient: bool = (

@@ -47,10 +47,13 @@ def with_values(comparison: Comparison) -> tuple[Comparison, tuple[str, ...]]:
         and (copied := counterpart(spec, column.name, destination.columns, source.columns))
     }
     changing = source.changing_columns() if copies else ()
-    pairs = [_paired(comparison, *both) for both in copies.items() if both[0].name not in changing]
+    masked = [column for column, copied in copies.items() if column.masked or copied.masked]
+    left_out = {*changing, *(column.name for column in masked)}
+    pairs = [_as_shown(_paired(comparison, *both)) for both in copies.items() if both[0].name not in left_out]
     odd = _oddly_spelt(comparison, pairs)
     values = tuple(_by_presence(each) if each in odd else each for each in pairs)
     remarks = {
+        "Not compared, as they are masked for this login, which lacks UNMASK": masked,
         "Not compared, as the source computes them anew at each read": [
             c for c in copies if c.name in changing
         ],
@@ -70,6 +73,17 @@ def _paired(comparison: Comparison, column: Column, copied: Column) -> Pair:
         same_engine = comparison.source_table.traits == comparison.destination_table.traits
         return both if same_engine and column.type == copied.type else _by_presence(both)
     return leniently(both)
+
+
+def _as_shown(both: Pair) -> Pair:
+    """Where a read cuts one side's long values, both sides are compared up to the cut."""
+    sides = (both.source, both.destination)
+    cut = min(filter(None, (side.column.cut_at for side in sides)), default=None)
+    if cut is None or both.form not in (Form.TEXT, Form.BINARY):
+        return both
+    if any(4 * (side.column.type.length or cut) < cut for side in sides):  # No faithful value gets that far.
+        return both
+    return Pair(*(replace(side, cut_at=2 * cut if both.form is Form.BINARY else cut) for side in sides))
 
 
 def _is_text_on_both_sides(both: Pair) -> bool:

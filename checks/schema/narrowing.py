@@ -34,7 +34,11 @@ class Mismatch:
 
     @property
     def test(self) -> Beyond | None:
-        return Beyond(self.route.source, self.fit.limits) if self.fit.limits else None
+        return (
+            Beyond(self.route.source, self.fit.limits)
+            if self.fit.limits and not self.route.source.masked
+            else None
+        )
 
 
 def find_mismatches(spec: TableSpec, routes: Iterable[Route], snapshot: Snapshot) -> list[Mismatch]:

@@ -39,9 +39,9 @@ class FabricApi:
     def close(self) -> None:
         self._session.close()
 
-    def post(self, path: str) -> Any:
+    def post(self, path: str, body: Any = None) -> Any:
         """The call's result, after waiting for it if it is a long-running operation."""
-        response = self._send("POST", path, _CONTRIBUTOR)
+        response = self._send("POST", path, _CONTRIBUTOR, body=body)
         return self._outcome(response) if response.status_code == 202 else _json(response)
 
     def pages(self, path: str, body: dict[str, Any] | None = None) -> Iterator[Any]:

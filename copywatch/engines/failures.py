@@ -35,6 +35,10 @@ class NoSuchTable(Unreadable):
     """It is absent, or hidden from this login."""
 
 
+class TooLarge(Unreadable):
+    """A statement outgrew the memory and the disk that it may use."""
+
+
 def unreachable(connection: str, detail: str, cause: str = "") -> Unreadable:
     known = (words for pattern, words in _WHY_UNREACHABLE.items() if re.search(pattern, detail.lower()))
     cause = cause or next(known, "The connection failed or was cut.")

@@ -9,6 +9,7 @@ from checks.rows.comparison import Comparison
 from checks.rows.slices import Sliced, compare_slice
 from checks.wording import duration
 from copywatch.base.depth import Depth
+from copywatch.engines.failures import TooLarge
 from copywatch.service.deadline import OutOfTime, TimedOut, TimedPool
 from copywatch.state.schedules import Ticket
 from copywatch.watch.inputs import Inputs, TableMemory
@@ -69,7 +70,7 @@ class TimedCheck:
         outcome = attempt(step, inputs, memory)
         if isinstance(outcome.stopped, OutOfTime) and (outcome.memory != memory or not began_early):
             self.paused = True
-        elif isinstance(outcome.stopped, OutOfTime | TimedOut) and slices < _MOST_SLICES:
+        elif isinstance(outcome.stopped, OutOfTime | TimedOut | TooLarge) and slices < _MOST_SLICES:
             self.paused = True
             return Outcome(Verdict(), replace(memory, sliced=Sliced(slices * _FINER)), stopped=OutOfTime())
         return outcome

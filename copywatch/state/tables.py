@@ -11,6 +11,7 @@ from checks.rows.slices import Sliced
 from checks.rows.sweep import SweepMemory
 from checks.schema.headroom import HeadroomMemory
 from checks.schema.judgement import SchemaMemory
+from checks.second_look import Suspicion
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class TableState:
     freshness: FreshnessMemory = field(default_factory=FreshnessMemory)
     schema: SchemaMemory = field(default_factory=SchemaMemory)
     headroom: HeadroomMemory = field(default_factory=HeadroomMemory)
+    suspicions: dict[str, Suspicion] = field(default_factory=dict)
     steps: dict[str, StepReport] = field(default_factory=dict)
     # For each step and each kind of finding, when the check that last settled it began, by the real clock.
     read_at: dict[str, datetime] = field(default_factory=dict)

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 from checks.acceptance import without_known
 from checks.findings import Kind, Unreadable, Verdict
 from checks.schema.narrowing import blame_narrowing
+from checks.second_look import CATCHES_UP, after_look, lag_could_explain
+from checks.wording import duration
 from copywatch.base.errors import StateError
 from copywatch.watch.inputs import Inputs, TableMemory
 from copywatch.watch.race_guard import RaceGuard
@@ -55,16 +57,43 @@ def run_steps(inputs: Inputs, before: TableMemory, steps: Iterable[Step[Any]]) -
     for step in steps:
         found = tuple(finding for outcome in outcomes.values() for finding in outcome.verdict.findings)
         own = replace(inputs, found=found, misfits=memory.state.schema.misfits)
-        outcome = attempt(step, own, step.recall(memory))
-        verdict, memory = outcome.verdict, step.retain(memory, outcome.memory)
-        if isinstance(outcome.stopped, Unreadable):
-            inputs.sides.note(outcome.stopped)
-            verdict = Verdict((outcome.stopped.finding(inputs.job.name, inputs.table.name),))
-        verdict, still_known = without_known(verdict, memory.known.findings, inputs.now)
-        if set(still_known) != set(memory.known.findings):
-            memory = replace(memory, known=replace(memory.known, findings=still_known))
-        outcomes[step.name] = replace(outcome, verdict=verdict)
+        outcomes[step.name], memory = _looked_twice(step, own, memory)
     return Examination(inputs, before, memory, outcomes, guard, perf_counter() - started)
+
+
+def _looked_twice(step: Step[Any], inputs: Inputs, before: TableMemory) -> tuple[Outcome[Any], TableMemory]:
+    """A fault that a lagging side could explain is looked at again: at once if it catches up, else later."""
+    outcome, memory = _judged(step, inputs, before)
+    lagged = inputs.sides.may_lag
+    if lagged and lag_could_explain(outcome.verdict) and inputs.sides.catch_up():
+        outcome, memory = _judged(step, inputs, before)
+    if not (lagged or before.state.suspicions):
+        return outcome, memory
+    suspicions = after_look(
+        before.state.suspicions, outcome.verdict, inputs.now, is_current=not inputs.sides.may_lag
+    )
+    doubted = [
+        each.summary for each in lag_could_explain(outcome.verdict) if not suspicions[each.kind].confirmed
+    ]
+    if doubted:
+        stop = Skipped(
+            f"Not confirmed yet: {doubted[0]} A Lakehouse's SQL endpoint can be behind, "
+            f"so it takes another check in {duration(CATCHES_UP)} or more."
+        )
+        outcome, memory = Outcome(Verdict(), step.recall(before), stopped=stop), before
+    return outcome, replace(memory, state=replace(memory.state, suspicions=suspicions))
+
+
+def _judged(step: Step[Any], inputs: Inputs, memory: TableMemory) -> tuple[Outcome[Any], TableMemory]:
+    outcome = attempt(step, inputs, step.recall(memory))
+    verdict, memory = outcome.verdict, step.retain(memory, outcome.memory)
+    if isinstance(outcome.stopped, Unreadable):
+        inputs.sides.note(outcome.stopped)
+        verdict = Verdict((outcome.stopped.finding(inputs.job.name, inputs.table.name),))
+    verdict, still_known = without_known(verdict, memory.known.findings, inputs.now)
+    if set(still_known) != set(memory.known.findings):
+        memory = replace(memory, known=replace(memory.known, findings=still_known))
+    return replace(outcome, verdict=verdict), memory
 
 
 def attempt(step: Step[M], inputs: Inputs, memory: M) -> Outcome[M]:

@@ -9,12 +9,13 @@ from checks.findings import Unreadable
 from checks.notation_survey import notation_of
 from checks.pairing import counterpart
 from copywatch.config.jobs import JobConfig, TableConfig, TableRef
+from copywatch.config.runs import FabricRuns
 from copywatch.context import Context
 from copywatch.engines.sql.table import Partner, SqlTable
 
 
 class Skipped(Exception):
-    """The connection is in its quiet hours."""
+    """The step is left for later, as in a connection's quiet hours."""
 
 
 class Sides:
@@ -39,6 +40,22 @@ class Sides:
 
     def destination(self) -> SqlTable:
         return self._fit("destination", self._destination(), self._source)
+
+    @property
+    def may_lag(self) -> bool:
+        return any(isinstance(side, SqlTable) and side.catch_up for side in self._opened.values())
+
+    def catch_up(self) -> bool:
+        """True if the sides that were opened now show every write."""
+        workspaces = [
+            source
+            for source in self._context.config.runs
+            if isinstance(source, FabricRuns) and not source.unset
+        ]
+        for side in self._opened.values():
+            if isinstance(side, SqlTable) and side.catch_up and side.catch_up(workspaces):
+                side.catch_up = None
+        return not self.may_lag
 
     def note(self, failure: Unreadable) -> None:
         self._context.readers.note(failure)

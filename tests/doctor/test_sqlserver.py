@@ -74,10 +74,10 @@ def test_a_table_that_the_catalogue_hides_gets_its_grant(copy, doctor):
 def test_a_table_that_is_listed_but_denied_gets_its_grant(copy, doctor, monkeypatch):
     run = tsql.to_duckdb
 
-    def deny(sql):
+    def deny(sql, *masked):
         if "[dbo].[src]" in sql:
             raise SqlError(229, "The SELECT permission was denied on the object 'src'.")
-        return run(sql)
+        return run(sql, *masked)
 
     monkeypatch.setattr(tsql, "to_duckdb", deny)
     assert statements(doctor(copy.config)) == ["GRANT SELECT ON OBJECT::[dbo].[src] TO [id]]copywatch];"]

@@ -141,3 +141,19 @@ def test_a_row_of_many_columns_is_hashed_as_elsewhere(server, engines, read):
         key, *values = (Field(column, Form.INTEGER) for column in table.columns)
         digests.append(table.digests(View((key,), values=tuple(values)), Buckets()))
     assert digests[0] == digests[1]
+
+
+def test_a_rowversion_bound_is_held_against_the_bare_column(server, read):
+    server.write("t", {"r": "rowversion"}, [(number.to_bytes(8),) for number in (255, 256, 2**40)])
+    table = read(server)
+    assert table.measure(COUNT, where=[Between(Field(table.columns[0], Form.INTEGER), 255, 2**40)]) == (2,)
+    assert "[r] > 0x00000000000000FF AND [r] <= 0x0000010000000000" in server.statements[-1]
+
+
+def test_each_hash_is_written_once_and_fenced_from_its_uses(server, read):
+    server.write("t", {"k": "text", "v": "text"}, [("a", "b")])
+    table = read(server)
+    key, value = (Field(column, Form.TEXT) for column in table.columns)
+    table.digests(View((key,), values=(value,)), Buckets(count=8))
+    sent = server.statements[-1]
+    assert (sent.count("HASHBYTES"), sent.count("SELECT TOP"), "COALESCE" in sent) == (2, 2, False)

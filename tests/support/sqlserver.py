@@ -48,6 +48,7 @@ _CATALOGUE = r"""
 CREATE SCHEMA dbo;
 CREATE MACRO type_name(x) AS x;
 CREATE MACRO db_name() AS 'db';
+CREATE TABLE sys.masked_columns (name VARCHAR);
 CREATE MACRO tsql_type(x) AS coalesce(MAP {'INTEGER': 'int', 'VARCHAR': 'nvarchar(max)', 'DOUBLE': 'float',
   'FLOAT': 'real', 'BOOLEAN': 'bit', 'UUID': 'uniqueidentifier', 'BLOB': 'varbinary(max)',
   'HUGEINT': 'bigint', 'TIMESTAMP': 'datetime2(6)', 'TIMESTAMP_NS': 'datetime2(7)',
@@ -60,7 +61,7 @@ CREATE VIEW sys.objects AS
   UNION ALL SELECT view_name, view_oid, schema_name, 'V' FROM duckdb_views() WHERE schema_name <> 'sys';
 CREATE VIEW sys.columns AS SELECT table_oid AS object_id, column_index AS column_id, column_name AS name,
   split_part(kind, '(', 1) AS system_type_id, NULL AS user_type_id, is_nullable,
-  column_default IS NOT NULL AS is_computed,
+  column_default IS NOT NULL AS is_computed, column_name IN (FROM sys.masked_columns) AS is_masked,
   coalesce(sizes[1] * if(kind LIKE 'n%char%', 2, 1), -1) AS max_length,
   sizes[1] AS precision, sizes[-1] AS scale,
   (SELECT collation_name FROM sys.databases) AS collation_name
@@ -104,7 +105,7 @@ class SqlServer:
         self.address = f"127.0.0.1,{self.tds.port}"
         self.options = {"type": "sqlserver", "trust_server_certificate": True} | through(driver)
         self.connection = self.options | {"server": self.address, "database": "db"}
-        self.logins, self.statements = [], []
+        self.logins, self.statements, self.masked = [], [], []
         # Raised in turn, before anything else is done. A list of results is sent instead.
         self.login_errors, self.errors = [], []
         self._db = duckdb.connect()
@@ -112,9 +113,21 @@ class SqlServer:
         self.set_up()
         self._db.execute(tsql.MACROS + _CATALOGUE)
 
-    def set_up(self, edition=5, snapshot=0, read_committed_snapshot=0, collation="Latin1_General_CI_AS"):
+    def set_up(
+        self,
+        edition=5,
+        snapshot=0,
+        read_committed_snapshot=0,
+        collation="Latin1_General_CI_AS",
+        version=12,
+        item="",
+    ):
+        """`item` is what Fabric calls the database: DataWarehouse or LakeWarehouse."""
+        self.has_utf8 = edition > 4 or version >= 15
         self._db.execute(
-            f"CREATE OR REPLACE MACRO main.serverproperty(x) AS {edition};"
+            "CREATE OR REPLACE MACRO main.serverproperty(x) AS "
+            f"if(x = 'EngineEdition', {edition}, {version});"
+            f"CREATE OR REPLACE MACRO main.databasepropertyex(db, x) AS '{item}';"
             f"CREATE OR REPLACE VIEW sys.databases AS SELECT 'db' AS name, '{collation}' AS collation_name, "
             f"{snapshot} AS snapshot_isolation_state, "
             f"{read_committed_snapshot} AS is_read_committed_snapshot_on"
@@ -130,6 +143,10 @@ class SqlServer:
                 db.execute(f"COMMENT ON COLUMN {relation}.{quoted(name)} IS '{kind}'")
                 if kind == "datetime":
                     db.execute(f"UPDATE {relation} SET {quoted(name)} = to_datetime({quoted(name)})")
+
+    def mask(self, column, *, may_unmask=False):
+        self.execute(f"INSERT INTO sys.masked_columns VALUES ('{column}')")
+        self.masked += [] if may_unmask else [column]
 
     def execute(self, sql):
         with self.session() as db:
@@ -159,6 +176,8 @@ class _Session:
             if isinstance(scripted := self._server.errors.pop(0), Exception):
                 raise scripted
             return scripted
+        if not self._server.has_utf8 and (unknown := re.search(r"COLLATE (\w+_UTF8)", sql)):
+            raise SqlError(448, f"Invalid collation '{unknown[1]}'.")
         if sql.startswith("EXEC sp_describe_first_result_set @tsql = N'"):
             _check(sql)
             select = tsql.continued(sql.partition("'")[2][:-1]).replace("''", "'")
@@ -167,7 +186,9 @@ class _Session:
                 "SELECT false, 0, column_name, true, 0, tsql_type(column_type), 0, 0, 0, NULL "
                 f"FROM (DESCRIBE {tsql.to_duckdb(select)})"
             )
-        return self._run(tsql.to_duckdb(sql)) if _check(sql) == ["SelectStatement"] else []
+        return (
+            self._run(tsql.to_duckdb(sql, self._server.masked)) if _check(sql) == ["SelectStatement"] else []
+        )
 
     def interrupt(self):
         with suppress(duckdb.ConnectionException):

@@ -79,7 +79,7 @@ class TdsServer:
         certificate(certified_as).configure_cert(self.tls)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
-        self._clients = []
+        self._clients, self._crashes = [], []
         threading.Thread(target=self._accept, daemon=True).start()
 
     def close(self):
@@ -87,6 +87,8 @@ class TdsServer:
             with suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
         self._listener.close()
+        if self._crashes:  # To the client, each was only a dropped connection.
+            raise self._crashes[0]
 
     def _accept(self):
         with suppress(OSError):
@@ -105,6 +107,10 @@ class TdsServer:
                 try:
                     while True:
                         self._respond(wire, session, worker)
+                except (OSError, HangUp):
+                    raise
+                except Exception as crash:
+                    self._crashes.append(crash)
                 finally:
                     session.interrupt()
                     worker.submit(session.close)

@@ -26,7 +26,10 @@ CREATE MACRO to_datetime(x) AS date_trunc('second', x::TIMESTAMP)
   + to_microseconds(round(round(microsecond(x::TIMESTAMP) % 1000000 * 0.0003) / 0.0003)::BIGINT);
 CREATE MACRO to_whole_milliseconds(x) AS date_trunc('millisecond', x + INTERVAL 500 MICROSECOND);
 CREATE MACRO shortest(x) AS upper(regexp_replace(CAST(x AS VARCHAR), '\.0$', ''));
-CREATE MACRO datalength(x) AS strlen(x);
+CREATE MACRO datalength(x BLOB) AS octet_length(x), (x) AS strlen(x);
+CREATE MACRO low_bytes(x, size) AS unhex(right('000000' || hex(x::BIGINT), 2 * size));
+CREATE MACRO utf16(x) AS flatten([if(c < 65536, [c], [55232 + c // 1024, 56320 + c % 1024])
+  FOR c IN [unicode(letter) FOR letter IN regexp_extract_all(x, '(?s).')]]);
 CREATE MACRO in_zone(x, zone) AS timezone(zone, x);
 CREATE MACRO switchoffset(x, utc) AS x;
 """
@@ -61,8 +64,17 @@ def continued(sql):
     return re.sub(r"\\\r?\n", "", sql)
 
 
-def to_duckdb(sql):
+def to_duckdb(sql, masked=()):
+    """A number that is made of a `masked` column reads as 0."""
     tree = parse_one(sql, "tsql")
+    assert not any(each.find(exp.Select) for each in tree.find_all(exp.AggFunc)), "Error 130."
+    for select in list(tree.find_all(exp.Select)):
+        for made in select.expressions:
+            if not isinstance(made.unalias(), exp.Column) and any(
+                c.name in masked for c in made.find_all(exp.Column)
+            ):
+                made.unalias().replace(exp.Literal.number(0))
+        _by_units(select)
     for node in reversed(list(tree.dfs())):
         shim = _SHIMS.get(type(node))
         if shim and (changed := shim(node)) is not node:
@@ -74,11 +86,50 @@ def _call(name, *arguments):
     return exp.Anonymous(this=name, expressions=list(arguments))
 
 
+def _by_units(select):
+    """What encodes text on SQL Server 2016: a row for each UTF-16 unit, and FOR XML to join the rows."""
+    top = select.args.get("limit")
+    if top and (length := top.find(exp.Anonymous)) and length.name.upper() == "DATALENGTH":
+        length.replace(_call("len", _call("utf16", *length.expressions)) * 2)
+        rows = _call("unnest", _call("generate_series", exp.Literal.number(1), top.expression))
+        select.replace(exp.select(rows.as_(select.expressions[0].alias)))
+    elif select.args.pop("for_", None):
+        order = select.args.pop("order")
+        order.set("this", select.expressions[0])
+        select.set("expressions", [_call("array_to_string", _call("list", order), exp.Literal.string(""))])
+
+
+def _like(node):
+    if node.expression.name == "%[^ -~]%":
+        return _call("regexp_matches", node.this, exp.Literal.string("[^ -~]"))
+    return node
+
+
+def _unicode(node):
+    if not isinstance(part := node.this, exp.Substring):
+        return node
+    return _call("list_extract", _call("utf16", part.this), part.args["start"])
+
+
+def _convert(node):
+    if node.text("style") != "2":
+        return node
+    return _call("unhex" if node.this.this is Type.VARBINARY else "hex", node.expression)
+
+
 def _cast(node):
     value, to = node.this, node.to
     size = to.expressions[0].name if to.expressions else None
     if to.this is Type.BIGINT and not value.is_number and not value.find(exp.AggFunc):
         return _call("to_bigint", value)
+    if to.this is Type.BINARY and size in ("1", "2", "3"):
+        return _call("low_bytes", value, exp.Literal.number(size))
+    if (
+        to.this is Type.VARCHAR
+        and isinstance(value, exp.Case)
+        and value.args["ifs"][0].args["true"].name == "unhex"
+    ):
+        return _call("decode", value)  # Bytes stay as they are.
     if to.this in (Type.BINARY, Type.VARBINARY):
         return _call("to_binary", value)
     if to.this in (Type.VARCHAR, Type.NVARCHAR):
@@ -113,6 +164,8 @@ def _in(node):
 
 
 def _substring(node):
+    if isinstance(node.parent, exp.Unicode):
+        return node
     start, length = (int(node.args[name].name) for name in ("start", "length"))
     return _call("array_slice", node.this, *map(exp.Literal.number, (start, start + length - 1)))
 
@@ -156,7 +209,9 @@ _SHIMS = {
     exp.National: _literal,
     exp.MD5: lambda node: _call("unhex", _call("md5", node.this)),
     exp.Substring: _substring,
-    exp.Convert: lambda node: _call("hex", node.expression) if node.text("style") == "2" else node,
+    exp.Convert: _convert,
+    exp.Like: _like,
+    exp.Unicode: _unicode,
     exp.NumberToStr: lambda node: _call("shortest", node.this),
     exp.Extract: lambda node: _call("nanosecond", node.expression) if node.name == "nanosecond" else node,
     exp.Round: lambda n: _call("trunc", n.this, n.args["decimals"]) if n.args.get("truncate") else n,

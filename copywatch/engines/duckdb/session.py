@@ -13,9 +13,13 @@ import duckdb
 from checks.columns import Column
 from checks.findings import Unreadable
 from checks.tables import Row
+from copywatch.azure.credentials import running_in_azure
 from copywatch.base.redaction import redact
 from copywatch.engines import failures
 from copywatch.engines.duckdb.traits import TRAITS
+
+# An instance has 0.8 GB of disk, for two checks of two sides each.
+_SPILL_IN_AZURE = "180MB"
 
 
 class DuckDbSession:
@@ -33,6 +37,8 @@ class DuckDbSession:
             }
         )
         self.db.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+        if running_in_azure():
+            self.db.execute(f"SET max_temp_directory_size = '{_SPILL_IN_AZURE}'")
 
     def fetch(self, sql: str) -> list[Row]:
         with self.guarded(sql):
@@ -80,6 +86,11 @@ class DuckDbSession:
     def _explained(self, error: duckdb.Error, sql: str) -> Unreadable:
         if isinstance(error, duckdb.InterruptException):
             return failures.timed_out(self._connection)
+        if isinstance(error, duckdb.OutOfMemoryException):
+            return failures.TooLarge(
+                "The comparison needs more memory and temporary disk than it may use.",
+                "Narrow it with `window`, or run `copywatch check` on a machine with more free disk.",
+            )
         if isinstance(error, duckdb.DataError):
             return failures.bad_value(type(error).__name__)
         # The lines after the first quote the statement, and with it keys.

@@ -133,6 +133,8 @@ class Dialect(ABC):
             spelt = self.spell(field, sql)
         if field.blank_is_null:
             spelt = f"CASE WHEN {self.length(spelt)} > 0 THEN {spelt} END"
+        if field.cut_at:
+            spelt = self._up_to_cut(spelt, field.cut_at)
         if field.folded:
             return f"LOWER({spelt})"
         if field.unit == 1:
@@ -141,6 +143,15 @@ class Dialect(ABC):
         shifted = f"({spelt} + {self.integer(-FIRST_TICK + (field.unit // 2 if field.rounds else 0))})"
         steps = self.divide(shifted, field.unit)
         return f"({steps} * {self.integer(field.unit)} - {self.integer(-FIRST_TICK)})"
+
+    def left(self, text: str, characters: int) -> str:
+        return f"LEFT({text}, {characters})"
+
+    def _up_to_cut(self, text: str, cut: int) -> str:
+        """The same for a text, and for what is left of it after a cut, which can fall inside a character."""
+        sure = cut - 4
+        start, shorter = self.left(text, sure), self.left(text, sure // 4)
+        return f"CASE WHEN {self.length(start, in_bytes=True)} <= {sure} THEN {start} ELSE {shorter} END"
 
     def _leniently(self, field: Field, sql: str) -> str:
         text = self.as_text(sql)

@@ -47,6 +47,8 @@ class Queries:
         self._filters = [f"({where}\n)"] if where else []
 
     def measure(self, measures: Sequence[Measure], where: Sequence[Condition]) -> str:
+        if all(m.function == "count" and any(isinstance(c, Beyond) for c in m.where) for m in measures):
+            return self._count_misfits(measures, where)
         columns = (self._nth(m, where) if m.function == "nth" else self._aggregate(m) for m in measures)
         return f"SELECT {', '.join(columns)} {self._from(self._tests(where))}"
 
@@ -219,6 +221,13 @@ class Queries:
         if measure.function == "distinct":
             return f"{count}(DISTINCT {column})"
         return f"{count}({'*' if column == '1' else column})"
+
+    def _count_misfits(self, measures: Sequence[Measure], where: Sequence[Condition]) -> str:
+        """Such a test can hold a subquery, which T-SQL allows inside no aggregate."""
+        tests = {f"cw_t{place}": " AND ".join(self._tests(m.where)) for place, m in enumerate(measures)}
+        flags = ", ".join(f"CASE WHEN {test} THEN 1 END AS {alias}" for alias, test in tests.items())
+        counts = ", ".join(f"{self._dialect.count_function}({alias})" for alias in tests)
+        return f"SELECT {counts} FROM (SELECT {flags} {self._from(self._tests(where))}) AS cw_tested"
 
     def _nth(self, measure: Measure, where: Sequence[Condition]) -> str:
         if measure.field is None or not self._is_indexed(measure.field):

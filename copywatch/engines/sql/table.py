@@ -11,6 +11,7 @@ from checks.jobs import TableSpec
 from checks.tables import KEY, Buckets, Checksum, Condition, FileSet, Measure, Row, Traits, View
 from checks.wording import suggestion
 from copywatch.config.jobs import TableRef
+from copywatch.config.runs import FabricRuns
 from copywatch.engines.failures import NoSuchTable
 from copywatch.engines.sql.queries import Queries
 
@@ -63,6 +64,8 @@ class SqlTable:
     last_write: Callable[[], datetime | None] = lambda: None
     files: FileSet | None = None
     fit: Callable[[Partner], None] = lambda _: None  # Files learn their columns so, before any row is read.
+    # Set where reads can lag behind writes. It asks in these workspaces, and says if they no longer do.
+    catch_up: Callable[[Sequence[FabricRuns]], bool] | None = None
     statements: int = field(default=1, init=False)  # Opening took one.
 
     def real_name(self, configured: TableRef) -> TableRef:

@@ -19,7 +19,7 @@ from checks.findings import Key, Unreadable
 from checks.tables import Field, Form, Value
 from copywatch.engines.sql.dialect import GUID, NUMBER, Dialect, is_stored_time, quoted
 
-UTF8_COLLATION = "Latin1_General_100_BIN2_UTF8"
+_UTF8_COLLATION = "Latin1_General_100_BIN2_UTF8"
 
 _FIRST_DATETIME = to_ticks(datetime(1753, 1, 1, tzinfo=UTC))
 _WITHOUT_EQUALITY = ("text", "ntext", "xml", "json")
@@ -30,6 +30,7 @@ _LONGEST_LIST = 1_000
 class SqlServerDialect(Dialect):
     count_function = "COUNT_BIG"
     keys_per_query = _LONGEST_LIST
+    counts_characters = "Latin1_General_100_CI_AS_KS_WS_SC_UTF8"  # Most collations count an emoji as two.
 
     def quote(self, name: str) -> str:
         return quoted(name, "[]")
@@ -56,6 +57,13 @@ class SqlServerDialect(Dialect):
     def limit(self, select: str, rows: int) -> str:
         return f"SELECT TOP ({rows}) {select.removeprefix('SELECT ')}"
 
+    def fence(self, select: str) -> str:
+        # The planner copies an expression to each of its uses, but not across a TOP.
+        return self.limit(select, 10**18) if "HASHBYTES(" in select else select
+
+    def left(self, text: str, characters: int) -> str:
+        return f"LEFT({text} COLLATE {self.counts_characters}, {characters})"
+
     def concat(self, texts: Sequence[str]) -> str:
         # CONCAT takes 254 arguments, and cuts at 8,000 bytes unless one of them is MAX.
         if len(texts) > 100:
@@ -63,14 +71,15 @@ class SqlServerDialect(Dialect):
         return f"CONCAT(CAST('' AS VARCHAR(MAX)), {', CHAR(31), '.join(texts)})"
 
     def tagged(self, text: str) -> str:
-        return f"COALESCE('v' + {text}, 'n')"
+        # COALESCE would compute the text twice.
+        return f"ISNULL('v' + {text}, 'n')"
 
     def as_text(self, sql: str) -> str:
         return f"CAST({sql} AS VARCHAR(50))"
 
     def in_utf8(self, field: Field, text: str) -> str:
         # The other forms are ASCII, which spares them a collation that came with SQL Server 2019.
-        return f"CAST({text} COLLATE {UTF8_COLLATION} AS VARCHAR(MAX))" if field.form is Form.TEXT else text
+        return f"CAST({text} COLLATE {_UTF8_COLLATION} AS VARCHAR(MAX))" if field.form is Form.TEXT else text
 
     def exact(self, field: Field) -> str:
         # Even a binary collation ignores trailing spaces.
@@ -78,7 +87,7 @@ class SqlServerDialect(Dialect):
         return f"CAST({value} AS VARBINARY(MAX))" if field.form is Form.TEXT else value
 
     def length(self, text: str, in_bytes: bool = False) -> str:
-        utf8 = f"CAST({text} COLLATE {UTF8_COLLATION} AS VARCHAR(MAX))"
+        utf8 = f"CAST({text} COLLATE {_UTF8_COLLATION} AS VARCHAR(MAX))"
         return f"DATALENGTH({utf8})" if in_bytes else f"LEN({text})"
 
     def cut(self, number: str, places: int) -> str:
@@ -111,6 +120,16 @@ class SqlServerDialect(Dialect):
             tests = [f"{sql} = {literal(part)}" for (sql, literal), part in zip(leading, start, strict=True)]
             groups.append(" AND ".join([*tests, f"{last_column} IN ({', '.join(literals)})"]))
         return f"({' OR '.join(groups)})"
+
+    def compare(self, field: Field, operator: str, bound: int) -> str:
+        kind = field.column.type
+        if (
+            field.form is Form.INTEGER
+            and bound >= 0
+            and (kind.family is Family.ROWVERSION or kind.name == "binary(8)")
+        ):
+            return f"{self.quote(field.column.name)} {operator} 0x{bound:016X}"
+        return super().compare(field, operator, bound)
 
     def has_instant(self, kind: ColumnType, ticks: int) -> bool:
         return (_FIRST_DATETIME if kind.uneven else FIRST_TICK) <= ticks < LAST_TICK + MICROSECOND
@@ -222,6 +241,12 @@ class SqlServerDialect(Dialect):
 
     def _time_literal(self, field: Field, ticks: int) -> str:
         return self.instant(field, ticks) if self.has_instant(field.column.type, ticks) else "NULL"
+
+
+class WarehouseDialect(SqlServerDialect):
+    def fence(self, select: str) -> str:
+        """A TOP would gather every row on one node."""
+        return select
 
 
 def _without_trailing_zeros(text: str) -> str:

@@ -90,6 +90,7 @@ class SqlServerScript(Script):
     def widen(self, ref: TableRef, columns: Sequence[Column], wider: Mapping[Column, Wider]) -> list[str]:
         return [
             f"ALTER TABLE {self.relation(ref)} ALTER COLUMN {self.name(column.name)} {kind} "
+            f"{_kept_collation(column, kind)}"
             f"{'NULL' if column.nullable or allow_null else 'NOT NULL'};"
             for column, (kind, allow_null) in wider.items()
         ]
@@ -121,6 +122,12 @@ class WarehouseScript(SqlServerScript):
 
     def delete_surplus(self, relation: str, columns: Sequence[Column], rank: str, rows: str) -> str | None:
         return None
+
+
+def _kept_collation(column: Column, kind: str) -> str:
+    """Without it, the column would take the database's."""
+    is_text = TRAITS.parse_type(kind).family is Family.TEXT
+    return f"COLLATE {column.collation} " if column.collation and is_text else ""
 
 
 def _literal(text: str) -> str:
