@@ -18,7 +18,7 @@ FILES = 10
 FLOOR = """
 import sys, duckdb
 for files in sys.argv[1:]:
-    print(duckdb.sql(f"SELECT count(*), epoch(max(changed)) FROM read_parquet('{files}')").fetchone()[0])
+    print(duckdb.sql(f"SELECT count(*), epoch(max(changed)) FROM read_parquet('{files}')").fetchall()[0][0])
 """
 
 
@@ -33,7 +33,7 @@ def build(folder: Path, rows: int) -> Path:
     table = {"source": {"files": "*.parquet"}, "destination": "five", "key": "id", "watermark": "changed"}
     config = {
         "connections": {"a": {"type": "files", "path": "landing"}, "b": {"type": "delta", "path": "lake"}},
-        "jobs": [{"name": "bench", "source": "a", "destination": "b", "tables": [table | {"sweep": "off"}]}],
+        "jobs": [{"name": "bench", "source": "a", "destination": "b", "tables": [table]}],
     }
     (folder / "copywatch.yaml").write_text(json.dumps(config))
     return folder / "copywatch.yaml"

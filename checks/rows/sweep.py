@@ -7,6 +7,7 @@ from checks.findings import Kind, Verdict
 from checks.rows.bookkeeping import losses_after
 from checks.rows.comparison import Comparison
 from checks.rows.counter import Group
+from checks.rows.file_findings import with_files
 from checks.rows.inspection import CompareOptions, Extent, Inspection, inspect
 from checks.rows.reconciliation import RowMemory
 from checks.rows.reporting import altered_findings
@@ -57,4 +58,7 @@ def sweep(
         losses = (*others, *(loss for loss in losses_after(seen) if loss.kind is Kind.VALUES_ALTERED))
         ledger = replace(ledger, losses=losses, whole_until=None)
         rows = replace(rows, ledger=ledger, whole_at=None, mark=None, lost=rows.lost + altered.rows)
-    return Verdict(tuple(altered_findings(seen)) if altered.rows else (), remarks=remarks), memory, rows
+    findings = tuple(altered_findings(seen)) if altered.rows else ()
+    if files := comparison.source_table.files:
+        findings = tuple(with_files(findings, seen, files))
+    return Verdict(findings, remarks=remarks), memory, rows

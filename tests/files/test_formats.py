@@ -36,6 +36,7 @@ def test_each_form_gives_the_same_rows(landing, name):
     ("content", "line", "option"),
     [
         (CSV.encode("cp1252"), 2, "encoding"),
+        (CSV.replace("id,", "number,"), None, "key"),
         (GERMAN, 1, "delimiter"),
         (CSV.replace("2026-01-31", "01/02/26"), 2, "date_format"),
         (CSV.replace("1234567890123456789012.10", '"1,5"'), 2, "decimal"),
@@ -47,7 +48,7 @@ def test_an_undeclared_form_is_never_guessed(landing, content, line, option):
     landing.arrived([], ROWS)
     checked = landing.check()
     assert list(checked.counts) == ["check_failed"]
-    assert f"line {line}" in checked["check_failed"]["cause"]
+    assert (f"line {line}" if line else "no column id") in checked["check_failed"]["cause"]
     assert f"`{option}`" in checked["check_failed"]["advice"]
 
 

@@ -26,7 +26,7 @@ def find_columns(shelf: Shelf, layouts: Mapping[Layout, Sequence[int]], partner:
         folders = {name for place in places for name in partitions(shelf.files[place].path)}
         own = [*filter(None, names), *(name for name in sorted(folders) if not find_name(name, names))]
         wanted = _wanted(own, partner)
-        if fault := _misfit(layout, wanted, partner):
+        if fault := _misfit(layout, own, wanted, partner):
             shelf.faults |= {place: FileFault(shelf.files[place].path, *fault) for place in places}
             continue
         stored = dict(zip(names, layout.types, strict=False))
@@ -73,8 +73,14 @@ def _wanted(names: Sequence[str], partner: Partner | None) -> dict[str, ColumnTy
 
 
 def _misfit(
-    layout: Layout, wanted: Mapping[str, ColumnType], partner: Partner | None
+    layout: Layout, names: Sequence[str], wanted: Mapping[str, ColumnType], partner: Partner | None
 ) -> tuple[str, str] | None:
+    key = partner.spec.key if partner and partner.is_destination and wanted else None
+    if absent := [name for name in key or () if not find_name(name, names)]:
+        return (
+            f"it has no column {absent[0]}, which `key` names",
+            "Check `key` and `files`, or mend the file.",
+        )
     if layout.format != "csv" or partner is None or not partner.columns or wanted:
         return None
     return (

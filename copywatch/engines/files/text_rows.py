@@ -1,6 +1,7 @@
 """Reads text files once, into typed Parquet, since a comparison scans its rows several times."""
 
 import csv
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count
@@ -137,6 +138,8 @@ class TextRows:
         )
         for place, value, all_null_words in found:
             option = "null_text" if all_null_words else read.option
+            if option == "decimal" and not re.fullmatch(r"[\d\s.,+-]*\d\s*", value):
+                option = ""
             advice = f"Set `{option}` as the job has it, or mend the file." if option else "Mend the file."
             if place not in self._shelf.faults:
                 self._shelf.tried(
