@@ -79,7 +79,7 @@ def _misfit(
     if absent := [name for name in key or () if not find_name(name, names)]:
         return (
             f"it has no column {absent[0]}, which `key` names",
-            "Check `key` and `files`, or mend the file.",
+            "Check `key`, or mend the file.",
         )
     if layout.format != "csv" or partner is None or not partner.columns or wanted:
         return None
