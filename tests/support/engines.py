@@ -6,9 +6,12 @@ Python values: a `timestamptz` takes an aware datetime, or a naive one in UTC.
 
 import json
 import shutil
+from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import cache
 from typing import ClassVar
+from uuid import uuid4
 
 ENGINES = ("postgres", "duckdb", "delta", "sqlserver")
 MYSQLS = ("mysql", "mariadb")
@@ -161,10 +164,23 @@ class DuckDb:
     def close(self):
         pass
 
+    @contextmanager
     def _opened(self):
-        import duckdb
+        name = f"written_{uuid4().hex}"
+        with _duckdb().cursor() as db:
+            db.execute(f"SET TimeZone = 'UTC'; ATTACH '{self.path}' AS {name}; USE {name}")
+            try:
+                yield db
+            finally:
+                db.execute(f"USE memory; DETACH {name}")
 
-        return duckdb.connect(self.path).execute("SET TimeZone = 'UTC'")
+
+@cache
+def _duckdb():
+    """Starting DuckDB takes longer than most writes."""
+    import duckdb
+
+    return duckdb.connect()
 
 
 class Delta:
