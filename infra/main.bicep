@@ -22,6 +22,10 @@ param signInClientId string = ''
 @maxValue(1000)
 param maxInstances int = 5
 
+@description('Microsoft lists 3.11 and 3.12 for Flex Consumption. Choose 3.13 only where your region offers it.')
+@allowed(['3.11', '3.12', '3.13'])
+param pythonVersion string = '3.12'
+
 param location string = resourceGroup().location
 
 var name = 'copywatch-${uniqueString(resourceGroup().id)}'
@@ -79,6 +83,7 @@ module app 'modules/app.bicep' = {
     identityId: identity.id
     packageUrl: storage.outputs.packageUrl
     maxInstances: maxInstances
+    pythonVersion: pythonVersion
     subnetId: subnetId
     signInClientId: signInClientId
     references: vault.outputs.references

@@ -13,7 +13,7 @@ from checks.acceptance import Known
 from copywatch.state.channels import DigestSent
 from copywatch.state.mutes import Mute
 from copywatch.state.records import FORMAT
-from copywatch.state.runs import AcceptedStop, Cursor, Settled
+from copywatch.state.runs import AcceptedStop, Cursor, Inventory, Settled
 from copywatch.state.tables import Accepted, table_key
 from tests.support.needs import ROOT
 from tests.support.site import MINUTE, Site
@@ -43,6 +43,7 @@ def by_other_means(site: Site) -> None:
     state.stops.put("erp", AcceptedStop(site.now.isoformat()))
     state.digests.put("webhook", DigestSent(site.now.date()))
     state.cursors.put("source", Cursor(site.now, (1,)))
+    state.inventories.put("workspace", Inventory({"item": "billing"}))
     state.settled_runs.put("item crm", Settled(("r1",)))
 
 

@@ -51,6 +51,9 @@ class System:
     item_id: str | None = None
     server: str | None = None
     database: str | None = None
+    address: tuple[str, ...] = ()  # The parts of its connection's path. Only a live workspace tells,
+    behind_gateway: bool = False
+    unlocated: str | None = None  # or says why not.
 
 
 @dataclass(frozen=True, kw_only=True)

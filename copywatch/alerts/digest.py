@@ -14,6 +14,7 @@ from copywatch.context import Context
 from copywatch.state.mutes import Mute
 from copywatch.state.tables import TableState, table_key
 from copywatch.status.standing import Standings
+from copywatch.status.unwatched import unwatched_jobs
 
 _DAY = timedelta(days=1)
 _DRIFT = timedelta(hours=2)  # By which a check may come late.
@@ -31,6 +32,7 @@ class DailyDigest:
     notes: Places = field(default_factory=lambda: defaultdict(list))
     unchecked: Places = field(default_factory=lambda: defaultdict(list))
     unjudged: Places = field(default_factory=lambda: defaultdict(list))
+    unwatched: list[str] = field(default_factory=list)  # Copy Jobs that the config does not name.
     standings: Counter[Standing] = field(default_factory=Counter)
     whole_as_of: datetime | None = None  # The earliest, of the tables that are whole.
     qualified: Places = field(default_factory=lambda: defaultdict(list))  # Known, but not simply whole.
@@ -53,6 +55,9 @@ def digests(context: Context, day: date) -> dict[str, DailyDigest]:
         for name in set(routing.channels_of(job)):
             drawn[name].mutes += (mute for mute in mutes if mute.job == job.name)
             survey.add_job(drawn[name], job)
+    for unwatched in unwatched_jobs(context):
+        for name in routing.channels_of(JobConfig.model_construct(name=unwatched)):
+            drawn[name].unwatched.append(unwatched)
     return drawn
 
 

@@ -26,6 +26,7 @@ from copywatch.base.standing import Contract, Standing
 from copywatch.reports.plain import clipped, first_few, instant
 
 _MOST_LINES = (15, 10, 7, 5, 3, 2, 1, 0)  # Of each list.
+_UNWATCHED = "This Copy Job is not in the config."
 
 
 class _Line(NamedTuple):
@@ -40,6 +41,7 @@ def digest_message(digest: DailyDigest, channel_type: str) -> dict[str, Any]:
     lists = {
         "Open incidents": [_incident(incident, digest) for incident in digest.incidents],
         "Not checked": _grouped(digest.unchecked),
+        "Not watched": [_Line(name, _UNWATCHED) for name in digest.unwatched],
         "Standings": _grouped(digest.qualified),
         "Mutes": [_Line(mute.title, f"Until {moment(mute.until)}: {mute.reason}") for mute in digest.mutes],
         "Notes": _grouped(digest.notes),

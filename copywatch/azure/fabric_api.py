@@ -39,6 +39,9 @@ class FabricApi:
     def close(self) -> None:
         self._session.close()
 
+    def get(self, path: str) -> Any:
+        return _json(self._send("GET", path, _VIEWER))
+
     def post(self, path: str, body: Any = None) -> Any:
         """The call's result, after waiting for it if it is a long-running operation."""
         response = self._send("POST", path, _CONTRIBUTOR, body=body)

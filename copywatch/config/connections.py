@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BeforeValidator, Field, SecretStr, ValidationInfo, field_validator, model_validator
 
 from copywatch.base.redaction import holds_secret
+from copywatch.config.logins import in_libpq, in_odbc, in_url
 from copywatch.config.values import (
     Duration,
     Hours,
@@ -18,6 +19,7 @@ from copywatch.config.values import (
     beside_config,
     listed,
 )
+from copywatch.config.variables import STAND_INS
 
 
 class _Connection(Remote):
@@ -51,12 +53,28 @@ class _Connection(Remote):
         )
 
 
-class PostgresConnection(_Connection):
+class _WithLogin(_Connection):
+    user: str | None = None
+    """For an address that names none."""
+    password: SecretStr | None = None
+    """For an address that holds none. It needs no quoting or %-encoding."""
+
+    @field_validator("dsn", "url", "connection_string", check_fields=False)
+    @classmethod
+    def _with_login(cls, address: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        user, password = info.data.get("user"), info.data.get("password")
+        if not address or not (user or password) or address.get_secret_value() in STAND_INS.values():
+            return address
+        add = {"dsn": in_libpq, "url": in_url, "connection_string": in_odbc}[str(info.field_name)]
+        return SecretStr(add(address.get_secret_value(), user, password and password.get_secret_value()))
+
+
+class PostgresConnection(_WithLogin):
     type: Literal["postgres"]
     dsn: SecretStr
 
 
-class MySqlConnection(_Connection):
+class MySqlConnection(_WithLogin):
     """MySQL or MariaDB."""
 
     type: Literal["mysql"]
@@ -64,7 +82,7 @@ class MySqlConnection(_Connection):
     """mysql://user:password@host:port/database. It takes ssl-mode, ssl-ca, ssl-cert and ssl-key."""
 
 
-class SqlServerConnection(_Connection):
+class SqlServerConnection(_WithLogin):
     """SQL Server, Azure SQL, Fabric Warehouse or a SQL analytics endpoint."""
 
     type: Literal["sqlserver"]
@@ -82,6 +100,8 @@ class SqlServerConnection(_Connection):
     def _one_way_to_connect(self) -> Self:
         if (self.server or self.database) if self.connection_string else not (self.server and self.database):
             raise ValueError("Give either `server` and `database`, or `connection_string`.")
+        if self.server and (self.user or self.password):
+            raise ValueError("`server` signs in with an Entra token. For a login, give `connection_string`.")
         return self
 
     @property
@@ -119,7 +139,7 @@ class DuckDbConnection(_Connection):
     path: LocalPath
 
 
-class SqlConnection(_Connection):
+class SqlConnection(_WithLogin):
     """Any database that has a SQLAlchemy dialect: Oracle, Snowflake, Db2, SAP HANA, SQLite."""
 
     type: Literal["sql"]

@@ -47,7 +47,7 @@ def load_config(path: Path | None = None, *, all_set: bool = False) -> Config:
     path = path or config_path()
     mistakes = Mistakes(path)
     variables = Variables(mistakes)
-    parsed = parse(_read(path), mistakes)
+    parsed = parse(read_config(path), mistakes)
     if not isinstance(parsed, Mapping):
         mistakes.stop(
             1, "The config needs `connections` and `jobs`. `copywatch init` writes one from exports."
@@ -73,7 +73,7 @@ def load_config(path: Path | None = None, *, all_set: bool = False) -> Config:
     return config
 
 
-def _read(path: Path) -> bytes:
+def read_config(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(LARGEST_FILE + 1)

@@ -99,7 +99,7 @@ def beside_config(path: Path, info: ValidationInfo) -> Path:
     return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)
 
 
-def _web_address(url: str) -> str:
+def web_address(url: str) -> str:
     try:
         parts = urlsplit(url.strip())
     except ValueError:  # Its message would quote the URL, which may be a secret.
@@ -127,5 +127,5 @@ Duration = Annotated[Span, AfterValidator(_positive)]
 Hours = Annotated[tuple[time, time], BeforeValidator(_hours), _AS_TEXT]
 Timezone = Annotated[str, AfterValidator(lambda name: _timezone(name))]
 LocalPath = Annotated[Path, AfterValidator(beside_config)]
-Url = Annotated[str, AfterValidator(_web_address)]
-SecretUrl = Annotated[SecretStr, AfterValidator(lambda url: SecretStr(_web_address(url.get_secret_value())))]
+Url = Annotated[str, AfterValidator(web_address)]
+SecretUrl = Annotated[SecretStr, AfterValidator(lambda url: SecretStr(web_address(url.get_secret_value())))]

@@ -10,9 +10,9 @@ from copywatch.config.mistakes import REPORTED, Keys, Mistakes, nearest
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?:\s*([A-Za-z_][\w.]*)\s*\})?")
 _KEY_VAULT = "@microsoft.keyvault("
 # Values that the models take, for the keys that say how to reach something.
-_STAND_INS = {
+STAND_INS = {
     **dict.fromkeys(("dsn", "connection_string", "server", "database", "path"), "unset"),
-    **dict.fromkeys(("storage_options", "key"), "unset"),
+    **dict.fromkeys(("storage_options", "key", "user", "password"), "unset"),
     **dict.fromkeys(("url", "endpoint", "topic"), "https://unset.invalid"),
     "workspace_id": "0" * 32,
 }
@@ -64,7 +64,7 @@ def _stand_in(keys: Keys) -> str | None:
     if keys[0] not in ("connections", "alerts", "runs", "events"):
         return None
     place = 1 if keys[0] == "events" else 2
-    return _STAND_INS.get(str(keys[place])) if len(keys) > place else None
+    return STAND_INS.get(str(keys[place])) if len(keys) > place else None
 
 
 def _is_unresolved(text: str) -> bool:

@@ -1,8 +1,10 @@
 """All that the rest of copywatch may ask of an engine."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from urllib.parse import quote
 
 from checks.tables import Traits
 from copywatch.engines.access import Access
@@ -21,6 +23,18 @@ class Blank(NamedTuple):
     key: str
     known: str | None
     wanted: str
+
+
+LOGIN = (Blank("user", None, "the user name"), Blank("password", None, "the password"))
+
+
+def server_url(scheme: str, system: "System") -> str | None:
+    """From a Fabric connection's path, which is `host[:port];database`."""
+    host, database, *_ = (*system.address, "", "")
+    database = system.database or database
+    if not re.fullmatch(r"[\w.-]+([:,]\d+)?", host) or not database:
+        return None
+    return f"{scheme}://{host.replace(',', ':')}/{quote(database, safe='')}"
 
 
 class Engine(ABC, Generic[Settings]):

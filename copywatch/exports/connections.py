@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Hashable
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from checks.definitions.model import Definition, System
+from checks.definitions.model import System
 from copywatch.engines.registry import ENGINES
 from copywatch.exports.items import Exports
 from copywatch.exports.nodes import FORMULA
@@ -18,29 +18,36 @@ _GUID = re.compile(r"(?i)[0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}")
 @dataclass
 class Connections:
     exports: Exports
+    earlier: Mapping[str, str]  # The names that an earlier proposal gave, by identity.
+    taken: Collection[str]
     lines: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)  # What to set each one to.
-    _names: dict[Hashable, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)  # By identity.
 
-    def name_of(self, system: System, job: Definition, side: str) -> str:
+    def name_of(self, system: System, job: str, side: str) -> str:
         """The connection's name in the config. It is declared on first use."""
         # Fabric items share connection ids, so the item decides. With neither id, nothing proves a match.
-        identity = (
-            system.engine,
-            system.item_id or (system.connection_id or f"{job.origin} {side}", system.database),
-        )
-        if identity not in self._names:
-            self._names[identity] = self._declare(system)
-        return self._names[identity]
+        place = system.item_id or f"{system.connection_id or f'{job} {side}'} {system.database or ''}"
+        identity = f"{system.engine} {place}".strip()
+        if identity not in self.names:
+            self.names[identity] = self._declare(system, self.earlier.get(identity))
+        return self.names[identity]
 
-    def _declare(self, system: System) -> str:
+    def _declare(self, system: System, name: str | None) -> str:
         item_name = self.exports.item_names.get(system.item_id or "")
-        title = item_name or _plain(system.database) or _plain(system.name)
-        name = _unused(_slug(title or "") or _slug(system.kind), self._names.values())
+        title = item_name or _plain(system.database) or "".join(system.address[1:2]) or _plain(system.name)
+        taken = {*self.names.values(), *self.earlier.values(), *self.taken}
+        name = name or _unused(_slug(title or "") or _slug(system.kind), taken)
         reference = f"item {system.item_id}" if system.item_id else f"connection {system.connection_id}"
         known = f" (Fabric {reference})" if system.item_id or system.connection_id else ""
         what = " ".join(filter(None, (system.kind, title))) + known
         settings = self._settings(system, name, what, item_name)
+        if system.behind_gateway:
+            self.warnings.append(
+                f"Fabric reaches {name} through a gateway, which copywatch cannot use. Run copywatch in a "
+                "network that reaches it, or remove it as its jobs' `source`."
+            )
         self.lines += [*comment(what), f"{scalar(name)}:", *indented([f"type: {system.engine}", *settings])]
         return name
 
@@ -49,7 +56,9 @@ class Connections:
             if known:
                 return f"{key}: {scalar(known)}"
             variable = f"{name}_{key}".upper()
-            self.variables[variable] = f"{wanted} of {what}"
+            self.variables[variable] = f"{wanted} of {what}" + (
+                f". {system.unlocated}" if system.unlocated else ""
+            )
             return f'{key}: "${{{variable}}}"'
 
         # Git writes zeros for its own workspace, and then the item's id is not the real one either.

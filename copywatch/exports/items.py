@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from checks.definitions.model import Definition
+from copywatch.config.runs import FABRIC_ENDPOINT
 from copywatch.exports.copy_jobs import read_copy_job
 from copywatch.exports.nodes import Node
 from copywatch.exports.pipelines import read_pipeline
@@ -24,7 +25,10 @@ class Exports:
     definitions: tuple[Definition, ...] = ()
     unread: tuple[Unread, ...] = ()
     item_names: dict[str, str] = field(default_factory=dict)  # By id: Lakehouses and Warehouses too.
-    workspace_id: str | None = None  # Known only for a live workspace.
+    workspace_id: str | None = None  # Known only for a live workspace, as are the rest.
+    endpoint: str = FABRIC_ENDPOINT
+    monitoring: tuple[str, str] | None = None  # Its KQL database's query URI and id.
+    warnings: tuple[str, ...] = ()
 
 
 def read_item(name: str, content: Node, schedules: Node | None) -> Definition:

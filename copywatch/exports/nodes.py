@@ -113,6 +113,10 @@ def parse(content: bytes, origin: str) -> Node:
     raise UsageError(f"{origin}: {fault}. {_FIX}")
 
 
+def from_json(value: Any, origin: str) -> Node:
+    return parse(json.dumps(value).encode(), origin)
+
+
 def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     exact: dict[str, Any] = {}
     for key, value in pairs:

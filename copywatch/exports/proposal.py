@@ -1,12 +1,14 @@
 """A config proposed from definitions, and an account of what it leaves unwatched."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import count
 
 from checks.definitions.model import Copy, Dataset, Definition, callers, longest_gap, schedules_of
 from checks.jobs import Write
+from copywatch.config.runs import FABRIC_ENDPOINT
 from copywatch.exports.comparisons import comparison_lines
 from copywatch.exports.connections import Connections
 from copywatch.exports.items import Exports
@@ -29,10 +31,16 @@ _ALERTS = """\
 # alerts:
 #   - {type: teams, url: "${TEAMS_WEBHOOK_URL}"}
 """
+_LIVE_ALERTS = """\
+alerts:
+  - {type: teams, url: "${TEAMS_WEBHOOK_URL}"}
+"""
 
 
 @dataclass(frozen=True)
 class ProposedJob:
+    identity: str
+    item_name: str  # Namesakes are numbered in `name`.
     name: str
     compared: int  # Tables whose source and destination can both be read.
     one_sided: int  # Tables of which only the destination can.
@@ -45,6 +53,9 @@ class Proposal:
     text: str
     jobs: tuple[ProposedJob, ...]
     variables: dict[str, str]
+    connections: dict[str, str]  # Names by identity.
+    workspace_id: str | None
+    warnings: tuple[str, ...]
 
 
 @dataclass
@@ -57,15 +68,21 @@ class _Entry:
     remarks: list[str] = field(default_factory=list)
 
 
-def propose(exports: Exports, now: datetime) -> Proposal:
-    connections = Connections(exports)
+def propose(
+    exports: Exports, now: datetime, earlier: Mapping[str, str] | None = None, in_use: Collection[str] = ()
+) -> Proposal:
+    """Connections keep their `earlier` names, and a new one gets none that is `in_use`."""
+    connections = Connections(exports, earlier or {}, in_use)
+    namesakes = Counter[str]()
     reserved = {job.name.casefold() for job in exports.definitions}
     taken: set[str] = set()
     lines = [line for unread in exports.unread for line in comment(f"NOT READ: {unread.message}")]
     jobs = []
     for job in exports.definitions:
         gap = longest_gap(schedules_of(job, exports.definitions), now)
-        for number, entry in enumerate(_entries(job, connections)):
+        namesakes[job.name] += 1
+        identity = job.item_id or job.logical_id or f"{job.name} {namesakes[job.name]}"
+        for number, entry in enumerate(_entries(job, identity, connections)):
             name = _unused_name(job.name, taken, reserved)
             if number:
                 entry.remarks.append(f"More tables of {job.name}. Its runs are checked under that name.")
@@ -74,37 +91,57 @@ def propose(exports: Exports, now: datetime) -> Proposal:
             lines += ["", *_job_lines(job, name, entry, gap, item_id=None if number else job.item_id)]
             one_sided = sum(bool(copy.source.obstacle) for copy in entry.copies)
             told = tuple(entry.remarks), tuple(comparison_lines(entry.copies))
-            jobs.append(ProposedJob(name, len(entry.copies) - one_sided, one_sided, *told))
-    return Proposal(_document(exports, connections, lines), tuple(jobs), connections.variables)
+            jobs.append(
+                ProposedJob(
+                    f"{identity} {number}", job.name, name, len(entry.copies) - one_sided, one_sided, *told
+                )
+            )
+    webhook = {"TEAMS_WEBHOOK_URL": "the URL of a Teams Workflows webhook"} if exports.workspace_id else {}
+    return Proposal(
+        text=_document(exports, connections, lines),
+        jobs=tuple(jobs),
+        variables=connections.variables | webhook,
+        connections=connections.names,
+        workspace_id=exports.workspace_id,
+        warnings=(*connections.warnings, *exports.warnings),
+    )
+
+
+def _run_sources(exports: Exports) -> str:
+    endpoint = "" if exports.endpoint == FABRIC_ENDPOINT else f", endpoint: {scalar(exports.endpoint)}"
+    lines = [f"- {{type: fabric, workspace_id: {scalar(exports.workspace_id or '')}{endpoint}}}"]
+    if exports.monitoring:
+        uri, database = map(scalar, exports.monitoring)
+        lines += comment("Workspace monitoring gives row counts. Reading it takes the Contributor role.")
+        lines.append(f"- {{type: eventhouse, endpoint: {uri}, database: {database}}}")
+    return "\n".join(["runs:", *indented(lines), ""])
 
 
 def _document(exports: Exports, connections: Connections, jobs: list[str]) -> str:
-    runs = f"runs:\n  - {{type: fabric, workspace_id: {scalar(exports.workspace_id or '')}}}\n"
     declared = ["connections:", *indented(connections.lines)] if connections.lines else ["connections: {}"]
     sections = (
         _HEADER,
         "\n".join(declared) + "\n",
-        runs if exports.workspace_id else _RUNS,
-        _ALERTS,
+        *((_run_sources(exports), _LIVE_ALERTS) if exports.workspace_id else (_RUNS, _ALERTS)),
         "\n".join(["jobs:", *indented(jobs)]) + "\n",
     )
     return "\n".join(sections)
 
 
-def _entries(job: Definition, connections: Connections) -> list[_Entry]:
+def _entries(job: Definition, identity: str, connections: Connections) -> list[_Entry]:
     entries: dict[tuple[str | None, str, int], _Entry] = {}
     copies, repeated = _without_repeats(job)
     remarks = _obstacles(job)
     if repeated:
         remarks.append(f"Listed once, though copied by several activities: {', '.join(repeated)}.")
     targets = [
-        (connections.name_of(copy.destination.system, job, "destination"), copy.name.casefold())
+        (connections.name_of(copy.destination.system, identity, "destination"), copy.name.casefold())
         for copy in copies
     ]
     writers, seen = Counter(targets), Counter[tuple[str, str]]()
     for copy, target in zip(copies, targets, strict=True):
         seen[target] += 1
-        source = None if copy.source.obstacle else connections.name_of(copy.source.system, job, "source")
+        source = None if copy.source.obstacle else connections.name_of(copy.source.system, identity, "source")
         entry = entries.setdefault((source, target[0], seen[target]), _Entry(source, target[0]))
         if writers[target] > 1:
             entry.remarks.append(

@@ -8,6 +8,7 @@ from checks.definitions.model import Definition
 from checks.findings import Unreadable
 from copywatch.azure.fabric_api import FabricApi, api_path
 from copywatch.base.errors import UsageError
+from copywatch.exports.addresses import Addresses
 from copywatch.exports.items import CONTENT_FILES, Exports, Unread, read_item
 from copywatch.exports.nodes import parse
 
@@ -28,8 +29,18 @@ def read_workspace(api: FabricApi, workspace_id: str) -> Exports:
             unread.append(Unread(name, str(error)))
     if not definitions and not unread:
         raise UsageError(f"Workspace {workspace_id} holds no Copy Job or pipeline. Check its id.")
-    names = {item["id"].lower(): item["displayName"] for item in items}
-    return Exports(tuple(definitions), tuple(unread), names, workspace_id)
+    addresses = Addresses(api, workspace_id)
+    # Fabric promises no order, and names are given in the order of first use.
+    definitions.sort(key=lambda job: (job.is_pipeline, job.name, job.item_id))
+    located = tuple(map(addresses.located, definitions))
+    return Exports(
+        located,
+        tuple(unread),
+        addresses.item_names | {item["id"].lower(): item["displayName"] for item in items},
+        workspace_id,
+        monitoring=addresses.monitoring(items),
+        warnings=tuple(addresses.warnings),
+    )
 
 
 def _definition(api: FabricApi, workspace_id: str, item: dict[str, Any]) -> Definition:

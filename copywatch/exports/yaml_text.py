@@ -1,4 +1,4 @@
-"""YAML with comments, which no YAML library in use here can write. Values are still quoted by PyYAML."""
+"""The lines of a new config, with their comments. Values are quoted by PyYAML."""
 
 import re
 import sys

@@ -15,6 +15,7 @@ from copywatch.page.status import Status, gravest
 from copywatch.reports.plain import clipped, first_few
 from copywatch.state.mutes import Mute
 from copywatch.status.liveness import last_check
+from copywatch.status.unwatched import unwatched_jobs
 
 RECENTLY = timedelta(days=14)
 _OPEN_IN_FULL = 25
@@ -35,6 +36,7 @@ class Page:
     resolved_left_out: int
     mutes: Sequence[Mute]
     jobs: Sequence[JobBlock]
+    unwatched: Sequence[str]
     reads_runs: bool
     charts_left_out: bool
 
@@ -76,6 +78,7 @@ def build_page(context: Context) -> Page:
         resolved_left_out=len(resolved[_RESOLVED_LISTED:]),
         mutes=context.state.mutes.active(context.now),
         jobs=jobs,
+        unwatched=unwatched_jobs(context),
         reads_runs=bool(context.config.runs),
         charts_left_out=runs.left_out,
     )

@@ -17,7 +17,7 @@ from copywatch.runs.activities import added_up, after_retries
 from copywatch.runs.fabric_rows import activity_attempt, job_instance
 from copywatch.runs.source import LOOK_BACK, PollRequest
 from copywatch.state.records import Records
-from copywatch.state.runs import Settled
+from copywatch.state.runs import Inventory, Settled
 
 _PIPELINE = "DataPipeline"
 _ACTIVITY_LAG = timedelta(minutes=30)  # How long after a pipeline's end its activity rows may still change.
@@ -75,6 +75,9 @@ class FabricSource:
             for entry in self._api.items(self._config.workspace_id)
             if entry.get("type") in ("CopyJob", _PIPELINE)
         ]
+        copy_jobs = {each["id"].lower(): each["displayName"] for each in listed if each["type"] != _PIPELINE}
+        inventories = reading.state.inventories  # Written only when it differs.
+        reading.progress.append(partial(inventories.put, self._config.workspace_id, Inventory(copy_jobs)))
         items = []
         for job in reading.jobs:
             by_id = [entry for entry in listed if entry["id"].lower() == (job.item_id or "").lower()]

@@ -27,7 +27,7 @@ from copywatch.state.retention import (
     SelfManaged,
     WithOwner,
 )
-from copywatch.state.runs import AcceptedStop, Cursor, Settled
+from copywatch.state.runs import AcceptedStop, Cursor, Inventory, Settled
 from copywatch.state.schedules import Heartbeat, Slots, TableSchedule
 from copywatch.state.store import Store
 from copywatch.state.tables import Accepted, TableState
@@ -64,6 +64,7 @@ class State:
         self.digests = kind("digest", DigestSent, _by("channel"), disposable=True)
         self.cursors = kind("run_cursor", Cursor, _by("cursor", "run_cursor"), disposable=True)
         self.settled_runs = kind("run_settled", Settled, _by("cursor", "run_settled"), disposable=True)
+        self.inventories = kind("inventory", Inventory, _by("cursor", "inventory"), disposable=True)
         self.baselines = kind("baseline", Measured, WithOwner(_lane))
         self.incidents = IncidentBook(
             kind("case", IncidentRecord, SelfManaged()),

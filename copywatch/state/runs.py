@@ -27,3 +27,10 @@ class Settled:
     """An item's cursor. The API has no time filter, so it is the listed runs that are final and stored."""
 
     run_ids: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """What a workspace held when its runs were last polled."""
+
+    copy_jobs: dict[str, str]  # Names by item id.

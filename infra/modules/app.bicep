@@ -3,6 +3,7 @@ param location string
 param identityId string
 param packageUrl string
 param maxInstances int
+param pythonVersion string
 param subnetId string
 param signInClientId string
 param references object
@@ -32,7 +33,7 @@ resource site 'Microsoft.Web/sites@2023-12-01' = {
     virtualNetworkSubnetId: empty(subnetId) ? null : subnetId
     siteConfig: { minTlsVersion: '1.2' }
     functionAppConfig: {
-      runtime: { name: 'python', version: '3.13' }
+      runtime: { name: 'python', version: pythonVersion }
       scaleAndConcurrency: { instanceMemoryMB: 2048, maximumInstanceCount: maxInstances }
       deployment: {
         storage: {

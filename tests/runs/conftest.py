@@ -16,9 +16,10 @@ class Poller:
     def __init__(self, folder):
         self.folder = folder
         self.jobs = [{"name": "crm"}]
+        self.alerts = []
 
     def watchdog(self, sources, at=None):
-        settings = {"connections": {}, "runs": sources, "jobs": self.jobs}
+        settings = {"connections": {}, "runs": sources, "jobs": self.jobs, "alerts": self.alerts}
         return open_context(Config.model_validate(settings, context={"folder": self.folder}), at or self.now)
 
     def __call__(self, source, at=None, commit=True):

@@ -1,5 +1,6 @@
 """Files, as a source or a destination."""
 
+import re
 from typing import TYPE_CHECKING
 
 from copywatch.config.connections import FilesConnection
@@ -34,8 +35,14 @@ class Files(Engine[FilesConnection]):
     def template(self, system: "System") -> list[Blank]:
         if system.kind.lower() != "lakehouse files":
             path = f"abfss://{system.database or 'CONTAINER'}@ACCOUNT.dfs.core.windows.net"
-            return [Blank("path", system.server, f"{path}, the path")]
+            return [Blank("path", system.server or _container(system), f"{path}, the path")]
         onelake = "abfss://{}@onelake.dfs.fabric.microsoft.com/{}/Files".format
         ids = (system.workspace_id, system.item_id)
         known = onelake(*ids) if all(ids) else None
         return [Blank("path", known, f"{onelake('WORKSPACE_ID', 'ITEM_ID')}, the path")]
+
+
+def _container(system: "System") -> str | None:
+    """A Fabric connection's path is the account's URL, or `account;domain`."""
+    account = re.match(r"(?:https://)?(\w+)[.;](?:dfs|blob)\.([\w.]+)", ";".join(system.address))
+    return f"abfss://{system.database}@{account[1]}.dfs.{account[2]}" if account and system.database else None

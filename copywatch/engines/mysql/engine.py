@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from copywatch.config.connections import MySqlConnection
 from copywatch.engines.access import Access
-from copywatch.engines.engine import Blank, Engine
+from copywatch.engines.engine import LOGIN, Blank, Engine, server_url
 from copywatch.engines.mysql.script import MySqlScript
 from copywatch.engines.mysql.traits import TRAITS
 from copywatch.engines.sql.script import Script
@@ -32,4 +32,5 @@ class MySql(Engine[MySqlConnection]):
         return MySqlAccess(name, settings)
 
     def template(self, system: "System") -> list[Blank]:
-        return [Blank("url", None, "the mysql:// URL")]
+        url = server_url("mysql", system)
+        return [Blank("url", url, "the mysql:// URL"), *(LOGIN if url else ())]

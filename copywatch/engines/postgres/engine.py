@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from copywatch.config.connections import PostgresConnection
 from copywatch.engines.access import Access
-from copywatch.engines.engine import Blank, Engine
+from copywatch.engines.engine import LOGIN, Blank, Engine, server_url
 from copywatch.engines.postgres.script import PostgresScript
 from copywatch.engines.postgres.traits import TRAITS
 from copywatch.engines.sql.script import Script
@@ -32,4 +32,5 @@ class Postgres(Engine[PostgresConnection]):
         return PostgresAccess(name, settings)
 
     def template(self, system: "System") -> list[Blank]:
-        return [Blank("dsn", None, "the postgresql:// URL")]
+        url = server_url("postgresql", system)
+        return [Blank("dsn", url, "the postgresql:// URL"), *(LOGIN if url else ())]

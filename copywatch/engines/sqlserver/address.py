@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from checks.findings import Unreadable
 from copywatch.base.redaction import holds_secret
 from copywatch.config.connections import SqlServerConnection
+from copywatch.config.logins import braced
 
 # ODBC skips a keyword that it does not know. mssql-python refuses it, so it gets only these.
 _PORTABLE = re.compile(
@@ -83,7 +84,3 @@ class Address:
         return ";".join(
             f"{word}={braced(value)}" for word, value in settings.items() if _PORTABLE.fullmatch(word)
         )
-
-
-def braced(value: str) -> str:
-    return "{" + value.replace("}", "}}") + "}"

@@ -7,7 +7,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
-from copywatch.engines.sqlserver.address import Address, braced
+from copywatch.config.logins import braced
+from copywatch.engines.sqlserver.address import Address
 
 
 class Fault(NamedTuple):

@@ -1,11 +1,13 @@
 """SQL Server, Azure SQL, Fabric Warehouse and the SQL analytics endpoint."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from copywatch.config.connections import SqlServerConnection
+from copywatch.config.logins import braced
 from copywatch.engines.access import Access
-from copywatch.engines.engine import Blank, Engine
+from copywatch.engines.engine import LOGIN, Blank, Engine
 from copywatch.engines.sql.script import Script
 from copywatch.engines.sql.table import Reader
 from copywatch.engines.sqlserver.address import Address
@@ -41,13 +43,19 @@ class SqlServer(Engine[SqlServerConnection]):
         return SqlServerAccess(name, settings)
 
     def template(self, system: "System") -> list[Blank]:
+        host, named, *_ = (*system.address, "", "")
+        host, named = re.sub(r":(\d+)$", r",\1", host), system.database or named
         if system.kind.lower() in _WITHOUT_ENTRA:
-            return [Blank("connection_string", None, "the ODBC connection string")]
+            known = f"Server={braced(host)};Database={braced(named)}" if host and named else None
+            return [
+                Blank("connection_string", known, "the ODBC connection string"),
+                *(LOGIN if known else ()),
+            ]
         # A Warehouse's database has the item's name. A SQL database's has a suffix that no export shows.
         database = system.name if system.kind.lower() == "datawarehouse" else None
         return [
-            Blank("server", system.server, "the host name"),
-            Blank("database", system.database or database, "the database name"),
+            Blank("server", system.server or host, "the host name"),
+            Blank("database", named or database, "the database name"),
         ]
 
     def driver_health(
