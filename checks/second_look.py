@@ -27,10 +27,10 @@ def lag_could_explain(verdict: Verdict) -> list[Finding]:
 
 
 def after_look(
-    before: Mapping[str, Suspicion], verdict: Verdict, now: datetime, *, is_current: bool
+    before: Mapping[str, Suspicion], verdict: Verdict, now: datetime, *, is_current: bool, is_partial: bool
 ) -> dict[str, Suspicion]:
-    """By kind. `is_current` says that the table is known to show every write."""
-    after = {kind: each for kind, each in before.items() if kind not in verdict.covers}
+    """One check's, by kind. `is_current`: the table showed every write. `is_partial`: not all was read."""
+    after = {kind: each for kind, each in before.items() if is_partial and kind not in verdict.covers}
     for finding in lag_could_explain(verdict):
         first, fresh = before.get(finding.kind), Suspicion(now, finding.keys, finding.since, is_current)
         if first is None or is_current or now < first.at:

@@ -34,7 +34,7 @@ class TableState:
     freshness: FreshnessMemory = field(default_factory=FreshnessMemory)
     schema: SchemaMemory = field(default_factory=SchemaMemory)
     headroom: HeadroomMemory = field(default_factory=HeadroomMemory)
-    suspicions: dict[str, Suspicion] = field(default_factory=dict)
+    suspicions: dict[str, dict[str, Suspicion]] = field(default_factory=dict)  # By step, then by kind.
     steps: dict[str, StepReport] = field(default_factory=dict)
     # For each step and each kind of finding, when the check that last settled it began, by the real clock.
     read_at: dict[str, datetime] = field(default_factory=dict)

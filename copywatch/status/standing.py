@@ -92,6 +92,8 @@ def _gap(facts: TableFacts) -> tuple[Gap | None, str]:
         return Gap.UNWATCHED, "It has no `source` and no `freshness`."
     if dead := _dead_connections(facts):
         return Gap.UNREADABLE, f"Connection {dead[0]} cannot be read."
+    if not all(each.confirmed for own in facts.state.suspicions.values() for each in own.values()):
+        return Gap.UNCHECKED, "A fault was seen where writes can show late, and waits for a second look."
     name = "rows" if facts.has_source else "freshness"
     step = facts.state.steps.get(name)
     if step is None:

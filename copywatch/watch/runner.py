@@ -12,6 +12,7 @@ from checks.findings import Kind, Unreadable, Verdict
 from checks.schema.narrowing import blame_narrowing
 from checks.second_look import CATCHES_UP, after_look, lag_could_explain
 from checks.wording import duration
+from copywatch.base.depth import Depth
 from copywatch.base.errors import StateError
 from copywatch.watch.inputs import Inputs, TableMemory
 from copywatch.watch.race_guard import RaceGuard
@@ -67,20 +68,21 @@ def _looked_twice(step: Step[Any], inputs: Inputs, before: TableMemory) -> tuple
     lagged = inputs.sides.may_lag
     if lagged and lag_could_explain(outcome.verdict) and inputs.sides.catch_up():
         outcome, memory = _judged(step, inputs, before)
-    if not (lagged or before.state.suspicions):
+    earlier = before.state.suspicions.get(step.name, {})
+    if not (lagged or earlier):
         return outcome, memory
-    suspicions = after_look(
-        before.state.suspicions, outcome.verdict, inputs.now, is_current=not inputs.sides.may_lag
+    is_partial = outcome.stopped is not None or inputs.depth is Depth.RECENT
+    own = after_look(
+        earlier, outcome.verdict, inputs.now, is_current=not inputs.sides.may_lag, is_partial=is_partial
     )
-    doubted = [
-        each.summary for each in lag_could_explain(outcome.verdict) if not suspicions[each.kind].confirmed
-    ]
+    doubted = [each.summary for each in lag_could_explain(outcome.verdict) if not own[each.kind].confirmed]
     if doubted:
         stop = Skipped(
             f"Not confirmed yet: {doubted[0]} A Lakehouse's SQL endpoint can be behind, "
             f"so it takes another check in {duration(CATCHES_UP)} or more."
         )
         outcome, memory = Outcome(Verdict(), step.recall(before), stopped=stop), before
+    suspicions = {name: each for name, each in (before.state.suspicions | {step.name: own}).items() if each}
     return outcome, replace(memory, state=replace(memory.state, suspicions=suspicions))
 
 

@@ -93,14 +93,25 @@ def test_an_endpoints_cut_is_no_loss_but_a_warehouses_is(lake):
 
 
 def test_a_sleeping_endpoint_gets_a_second_look_before_rows_count_as_lost(lake):
+    lake.fill(numbered(1), numbered(1))
+    lake.check(hours=-1)
     lake.fill(numbered(5), without(numbered(5), 2))
     first = lake.check()
     assert (first.counts, first.incidents, "Not confirmed yet" in first.remarks) == ({}, [], True)
+    assert first.result["checked"][0]["standing"] == "unknown"
     assert lake.check(hours=MINUTE).counts == {}
     # A day later it has slept again, and other rows are behind.
     lake.fill(numbered(9), without(numbered(9), 7))
     assert lake.check(hours=24).counts == {}
     assert lake.check(hours=48).counts == lake.check(hours=48 + MINUTE).counts == {"rows_missing": 1}
+
+
+def test_what_only_the_sweep_sees_is_confirmed_too(lake, monkeypatch):
+    monkeypatch.setattr("checks.rows.reconciliation.SMALL", 1)
+    lake.table["sweep"] = "1d"
+    rows = [(*row, 7) for row in numbered(3)]
+    lake.fill(rows, [(*rows[0][:2], 8), *rows[1:]], COLUMNS | {"amount": "int"})
+    assert [lake.check(hours=hours).counts for hours in (0, 5 * MINUTE)] == [{}, {"values_altered": 1}]
 
 
 def test_a_sleeping_endpoint_breaks_no_contract(lake):
