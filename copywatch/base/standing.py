@@ -34,6 +34,7 @@ class Gap(Enum):
 
     UNWATCHED = auto()
     UNCHECKED = auto()
+    UNCONFIRMED = auto()
     OVERDUE = auto()
     UNREADABLE = auto()
 

@@ -17,6 +17,7 @@ from copywatch.state.tables import TableState
 _GAPS = {
     Gap.UNWATCHED: Status.UNWATCHED,
     Gap.UNCHECKED: Status.UNCHECKED,
+    Gap.UNCONFIRMED: Status.UNKNOWN,
     Gap.OVERDUE: Status.OVERDUE,
     Gap.UNREADABLE: Status.UNKNOWN,
 }

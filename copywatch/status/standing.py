@@ -93,7 +93,7 @@ def _gap(facts: TableFacts) -> tuple[Gap | None, str]:
     if dead := _dead_connections(facts):
         return Gap.UNREADABLE, f"Connection {dead[0]} cannot be read."
     if not all(each.confirmed for own in facts.state.suspicions.values() for each in own.values()):
-        return Gap.UNCHECKED, "A fault was seen where writes can show late, and waits for a second look."
+        return Gap.UNCONFIRMED, "A fault was seen where writes can show late, and waits for a second look."
     name = "rows" if facts.has_source else "freshness"
     step = facts.state.steps.get(name)
     if step is None:

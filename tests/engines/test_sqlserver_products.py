@@ -46,6 +46,21 @@ def test_2016_finds_a_lost_text_key_and_a_value_with_too_many_bytes(watch):
     assert checked["rows_missing"]["keys"] == checked["type_narrowed"]["keys"] == [["é😀"]]
 
 
+def test_2016_compares_whole_rows_of_text_with_an_endpoints_cut_ones(watch):
+    copy = watch("sqlserver", "sqlserver")
+    copy.source.set_up(edition=2, version=13)
+    copy.destination.set_up(edition=11, item="LakeWarehouse", collation="Latin1_General_100_BIN2_UTF8")
+    del copy.table["key"]
+    copy.fill(
+        [(1, at(1), "é" * 4_001), (2, at(2), "😀")],
+        [(1, at(1), "é" * 4_000), (2, at(2), "😀")],
+        COLUMNS | {"note": "text"},
+        COLUMNS | {"note": "varchar(8000)"},
+    )
+    checked = copy.check()
+    assert (checked.counts, checked.result["checked"][0]["standing"]) == ({}, "whole")
+
+
 @pytest.mark.parametrize("source", ["src", {"query": "SELECT * FROM src"}], ids=["table", "query"])
 def test_a_masked_column_is_left_out_and_a_masked_key_is_refused(watch, source):
     copy = watch("sqlserver")
@@ -93,13 +108,10 @@ def test_an_endpoints_cut_is_no_loss_but_a_warehouses_is(lake):
 
 
 def test_a_sleeping_endpoint_gets_a_second_look_before_rows_count_as_lost(lake):
-    lake.fill(numbered(1), numbered(1))
-    lake.check(hours=-1)
     lake.fill(numbered(5), without(numbered(5), 2))
     first = lake.check()
     assert (first.counts, first.incidents, "Not confirmed yet" in first.remarks) == ({}, [], True)
-    assert first.result["checked"][0]["standing"] == "unknown"
-    assert lake.check(hours=MINUTE).counts == {}
+    assert "NOT CONFIRMED: no findings" in lake.command("check", hours=MINUTE).stdout
     # A day later it has slept again, and other rows are behind.
     lake.fill(numbered(9), without(numbered(9), 7))
     assert lake.check(hours=24).counts == {}
@@ -111,7 +123,9 @@ def test_what_only_the_sweep_sees_is_confirmed_too(lake, monkeypatch):
     lake.table["sweep"] = "1d"
     rows = [(*row, 7) for row in numbered(3)]
     lake.fill(rows, [(*rows[0][:2], 8), *rows[1:]], COLUMNS | {"amount": "int"})
-    assert [lake.check(hours=hours).counts for hours in (0, 5 * MINUTE)] == [{}, {"values_altered": 1}]
+    first = lake.check()
+    assert (first.counts, first.result["checked"][0]["standing"]) == ({}, "unknown")
+    assert lake.check(hours=5 * MINUTE).counts == {"values_altered": 1}
 
 
 def test_a_sleeping_endpoint_breaks_no_contract(lake):
