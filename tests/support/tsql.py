@@ -68,7 +68,7 @@ def to_duckdb(sql, masked=()):
     """A number that is made of a `masked` column reads as 0."""
     tree = parse_one(sql, "tsql")
     assert not any(each.find(exp.Select) for each in tree.find_all(exp.AggFunc)), "Error 130."
-    for select in list(tree.find_all(exp.Select)):
+    for select in reversed(list(tree.find_all(exp.Select))):
         for made in select.expressions:
             if not isinstance(made.unalias(), exp.Column) and any(
                 c.name in masked for c in made.find_all(exp.Column)

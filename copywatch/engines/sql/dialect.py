@@ -66,6 +66,9 @@ class Dialect(ABC):
         """Keeps the planner from computing the select's expressions anew at each use."""
         return select
 
+    def or_else(self, number: str, stand_in: int) -> str:
+        return f"COALESCE({number}, {stand_in})"
+
     def reused(self, number: str) -> tuple[str, str]:
         """For an engine without a fence: the number at its first use in an expression, and at later ones."""
         return number, number

@@ -22,7 +22,7 @@ class PortableHash:
         self._offset = self._multiplier * self._multiplier % self._prime // 2 + 1
 
     def key_number(self, key: Sequence[Read]) -> str:
-        numbers = [f"COALESCE({self._number(field, sql)}, {self._offset})" for field, sql in key]
+        numbers = [self._dialect.or_else(self._number(field, sql), self._offset) for field, sql in key]
         return reduce(self._joined, numbers) if numbers else "0"
 
     def column(self, field: Field) -> str:
@@ -44,7 +44,7 @@ class PortableHash:
         if values:
             texts = [self._dialect.tagged(self._text(field, sql)) for field, sql in values]
             number = self._joined(number, self._dialect.text_hash(self._dialect.concat(texts)))
-        stamp = f"COALESCE({self._dialect.value(*watermark)}, {self._offset})" if watermark else "0"
+        stamp = self._dialect.or_else(self._dialect.value(*watermark), self._offset) if watermark else "0"
         if not watermark or watermark[0].form is not Form.INSTANT:
             stamp = f"{stamp} % {self._dialect.integer(_BELOW_2_TO_62)} + {self._offset}"
         return f"ABS(({number} % {self._prime} * {self._multiplier} + {stamp}) % {self._prime})"

@@ -70,8 +70,11 @@ class SqlServerDialect(Dialect):
             texts = [self.concat(texts[start : start + 100]) for start in range(0, len(texts), 100)]
         return f"CONCAT(CAST('' AS VARCHAR(MAX)), {', CHAR(31), '.join(texts)})"
 
+    def or_else(self, number: str, stand_in: int) -> str:
+        # COALESCE computes its argument twice.
+        return f"ISNULL({number}, {stand_in})"
+
     def tagged(self, text: str) -> str:
-        # COALESCE would compute the text twice.
         return f"ISNULL('v' + {text}, 'n')"
 
     def as_text(self, sql: str) -> str:
