@@ -100,6 +100,8 @@ def _by_units(select):
 
 
 def _like(node):
+    if isinstance(node.expression, exp.Concat) and node.expression.expressions[0].name == "%[^":
+        return _call("regexp_matches", node.this, exp.Literal.string(r"[^\x00-\x7f]"))
     if node.expression.name == "%[^ -~]%":
         return _call("regexp_matches", node.this, exp.Literal.string("[^ -~]"))
     return node

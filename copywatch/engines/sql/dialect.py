@@ -150,11 +150,15 @@ class Dialect(ABC):
     def left(self, text: str, characters: int) -> str:
         return f"LEFT({text}, {characters})"
 
+    def is_ascii(self, text: str) -> str:
+        solid = f"REPLACE({text}, ' ', '_')"  # Not every engine counts trailing spaces.
+        return f"{self.length(text, in_bytes=True)} = {self.length(solid)}"
+
     def _up_to_cut(self, text: str, cut: int) -> str:
         """The same for a text, and for what is left of it after a cut, which can fall inside a character."""
         sure = cut - 4
         start, shorter = self.left(text, sure), self.left(text, sure // 4)
-        return f"CASE WHEN {self.length(start, in_bytes=True)} <= {sure} THEN {start} ELSE {shorter} END"
+        return f"CASE WHEN {self.is_ascii(start)} THEN {start} ELSE {shorter} END"
 
     def _leniently(self, field: Field, sql: str) -> str:
         text = self.as_text(sql)

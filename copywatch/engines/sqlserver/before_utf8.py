@@ -32,6 +32,10 @@ class DialectBeforeUtf8(SqlServerDialect):
             return f"CAST({_bytes(text)} AS VARCHAR(MAX))"
         return f"({text} COLLATE DATABASE_DEFAULT)"
 
+    def is_ascii(self, text: str) -> str:
+        other = "CONCAT(N'%[^', NCHAR(0), N'-', NCHAR(127), N']%')"
+        return f"NOT ({text} COLLATE Latin1_General_BIN2 LIKE {other})"
+
     def length(self, text: str, in_bytes: bool = False) -> str:
         return f"DATALENGTH({_bytes(f'CAST({text} AS NVARCHAR(MAX))')})" if in_bytes else super().length(text)
 
