@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / ".tools"
 NODE_MODULES = TOOLS / "node_modules"
 CONDA = TOOLS / "conda"
+SPARK = TOOLS / "spark"
 SCRIPTDOM = TOOLS / "Microsoft.SqlServer.TransactSql.ScriptDom.dll"
 DOTNET_ENV = {
     "CONDA_PREFIX": str(CONDA),  # Bicep's launcher finds its DLL through this.
