@@ -75,6 +75,7 @@ class TableSpec:
     partition: Partitioning | None = None
     tolerance: Tolerance = Tolerance()
     audit_column: str | None = None
+    bound_column: str | None = None
     current_column: str | None = None
     deleted_column: str | None = None
     window: Window | None = None

@@ -112,9 +112,9 @@ def _candidates(
 
 
 def is_ignored(spec: TableSpec, name: str, copy: Column | None = None) -> bool:
-    """Whether `ignore_columns` lists a source column, by its name on either side."""
+    """Whether `ignore_columns` or `bound_column` names a source column, by its name on either side."""
     names = {name.casefold(), (copy.name if copy else spec.copied_as(name)).casefold()}
-    return any(listed.casefold() in names for listed in spec.ignore_columns)
+    return any(listed.casefold() in names for listed in (*spec.ignore_columns, spec.bound_column or ""))
 
 
 def matching_key(spec: TableSpec, source: Table, destination: Table | None) -> tuple[str, ...]:

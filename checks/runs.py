@@ -55,6 +55,8 @@ class Run:
     attempt: bool = False  # A log line about a failed attempt, after which the run may have gone on.
     turns: int = 1  # The copies that it adds up. Of two reports of a loop, the later has more.
     borrowed_times: bool = False  # Its times are those of an activity that spent them on a larger table.
+    queued: bool = False  # Not known to have begun. It may be writing, but its time does not count.
+    skipped_as: str | None = None  # The status for which it is left out: an unknown one, or a duplicate's.
 
     @property
     def lane(self) -> Lane:

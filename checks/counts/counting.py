@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from checks.bound import job_bound
 from checks.columns import MICROSECOND
 from checks.jobs import TableSpec, Write
 from checks.pairing import Pair, named_column, watermark_field, watermark_pair
@@ -49,7 +50,7 @@ def count_rows(
     settled: int | None = None,
     is_complete: Callable[[int], bool] = lambda _: True,
 ) -> RowCounts:
-    """Source rows count up to `overdue` and `settled`, and up to the destination's highest watermark.
+    """Source rows count up to `overdue` and `settled`, and up to the job's bound or W.
 
     Not to that where `is_complete`, given the destination's count, cannot rule out a half-written run.
     The destination is read first, so that a run between the two reads cannot make it look short.
@@ -57,6 +58,7 @@ def count_rows(
     scope = row_scope(spec, source, destination, now)
     keeps_versions = spec.write in (Write.APPEND, Write.SCD2) and not scope.marks_current
     pair = watermark_pair(spec, source.columns, destination.columns)
+    bound = job_bound(spec, source, destination) if pair else None
     extremes = [Measure(end, replace(pair.destination, unit=1)) for end in ("min", "max")] if pair else []
     copied, *ends = destination.measure(Measure("count"), *extremes, where=scope.destination)
     if not spec.watermark:
@@ -75,7 +77,7 @@ def count_rows(
     passed = line = up_to = None
     below_line = copied
     if pair and top is not None:
-        passed = _passed(pair, top)
+        passed = _passed(pair, bound.mark if bound else top)
         if overdue is not None and pair.source.column.holds_days:
             overdue -= pair.tolerance  # The job holds back the last day.
         lines = (passed if is_complete(copied) else None, settled, overdue)

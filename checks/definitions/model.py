@@ -102,6 +102,7 @@ class Copy:
     skips_null_watermarks: bool = False
     mappings: tuple[ColumnMapping, ...] = ()  # Without the columns that the job itself adds.
     audit_column: str | None = None
+    bound_column: str | None = None
     allows_truncation: bool = True
     skips_incompatible_rows: bool = False
     partition: Partitioning | None = None

@@ -26,6 +26,7 @@ def job_risks(definitions: tuple[Definition, ...], now: datetime) -> list[Findin
     for job in definitions:
         risks = [*_stopped_schedule(job, definitions, now), *_repeated_snapshots(job), *_repeated_tables(job)]
         rules = _RULES if job.truncates_before_full_load else (*_RULES, _append_of_all_files)
+        risks += _mixed_cdc(job)
         for copy in job.copies:
             risks += [replace(risk, table=copy.destination.name) for rule in rules for risk in rule(copy)]
         findings += [
@@ -206,6 +207,19 @@ def _repeated_snapshots(job: Definition) -> Iterator[Finding]:
             note=True,
         )
         yield replace(risk, table=only)
+
+
+def _mixed_cdc(job: Definition) -> Iterator[Finding]:
+    captured = [copy for copy in job.copies if copy.native_cdc]
+    others = [copy for copy in job.copies if not copy.native_cdc]
+    if captured and others:
+        yield _risk(
+            "mixed_cdc",
+            f"The job mixes {counted(len(captured), 'CDC table')} with {len(others):,} without CDC, "
+            f"such as {others[0].name}.",
+            "Fabric then reads every table of the job by watermark, so deletes are no longer copied.",
+            "Move the tables without CDC to a job of their own, or turn CDC on for them.",
+        )
 
 
 def _repeated_tables(job: Definition) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from checks.bound import job_bound
 from checks.columns import Family
 from checks.freshness.copied_mark import copied_mark
 from checks.freshness.last_write import CLOCK_SKEW
@@ -78,12 +79,15 @@ def _by_watermark(
         present = as_stored(now + CLOCK_SKEW, field.column, spec.source_timezone)
         # The copy's times are as the source spelt them, or converted to the destination's own clock.
         copy_present = max(present, as_stored(now + CLOCK_SKEW, copy.column, spec.destination_timezone))
+    bound = job_bound(spec, source, destination)
     # One future-dated row stops the job, so what follows it is held against the present's highest.
     top, top_ever = destination.measure(
-        Measure("max", copy, (Between(copy, up_to=copy_present),)), Measure("max", copy)
+        Measure("max", copy, (Between(copy, up_to=copy_present),)),
+        Measure("max", copy),
+        where=[bound.written] if bound else [],
     )
     copied = top
-    if top is not None and top != before.copied:
+    if top is not None and top != before.copied and not bound:
         copied = copied_mark(spec, pair, source, destination, top)
         if before.copied is not None and copied < before.copied < top:
             copied = before.copied  # Another writer has stamped the job's last row anew.
@@ -91,6 +95,10 @@ def _by_watermark(
     above, above_top, above_all = (
         None if mark is None else mark + margin for mark in (copied, top, top_ever)
     )
+    if bound and (present is None or bound.mark <= present):
+        above, above_top, above_all = (
+            bound.mark if mark is None else max(mark, bound.mark) for mark in (above, above_top, above_all)
+        )
     oldest, newest, highest = source.measure(
         Measure("min", field),
         Measure("max", field, (Between(field, up_to=present),)),

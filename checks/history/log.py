@@ -62,9 +62,24 @@ class History:
         news = [run for run in runs if not self._was_dropped(run)]
         news, aliases = align_ids((entry.run for entry in self.entries), self.aliases, source, news)
         entries = merge(self.entries, news)
-        first = {entry.run.run_id: entry.run.started_at for entry in reversed(entries)}
-        starts = {int(at.timestamp()) for run_id, at in first.items() if run_id not in self.aliases}
+        first = {e.run.run_id: e.run.started_at for e in reversed(entries) if not e.run.queued}
+        counted = self.aliases.keys() - self.queued.keys()
+        starts = {int(at.timestamp()) for run_id, at in first.items() if run_id not in counted}
         return History(entries, aliases, tuple(sorted(starts.union(self.starts))), self.floors, self.paged)
+
+    @property
+    def queued(self) -> dict[str, datetime]:
+        """The runs that are not known to have begun. They are not in `starts`, as they may yet be dropped."""
+        begun = {entry.run.run_id for entry in self.entries if not entry.run.queued}
+        return {e.run.run_id: e.run.started_at for e in self.entries if e.run.run_id not in begun}
+
+    def without_running(self, skipped: Iterable[Run]) -> "History":
+        """A run that was seen going, and is now skipped, would otherwise never end."""
+        first_id = {alias: run_id for run_id, names in self.aliases.items() for alias in names.values()}
+        gone = {(first_id.get(run.run_id), run.lane, RunStatus.RUNNING) for run in skipped if not run.queued}
+        entries = tuple(e for e in self.entries if (e.run.run_id, e.run.lane, e.run.status) not in gone)
+        ids = {entry.run.run_id for entry in entries}
+        return replace(self, entries=entries, aliases={k: v for k, v in self.aliases.items() if k in ids})
 
     def trimmed(self, needed: Collection[Run] = ()) -> "History":
         """Within the limits of time and size. `needed` are plain records that explain eventful ones."""
@@ -209,6 +224,8 @@ def _combined(known: Run, new: Run) -> Run:
     """What is known stays and gaps are filled. Evidence of trouble is never overwritten."""
     if known == new:
         return known
+    if known.queued or new.queued:
+        return new if known.queued else known
     if known.turns != new.turns:
         return max(known, new, key=lambda run: run.turns)
     later_attempt = new.status is not RunStatus.SUCCEEDED and new.started_at > known.last_seen

@@ -15,7 +15,7 @@ from checks.runs import WHOLE_JOB, Run, RunStatus
 def overruns(runs: Sequence[Run], job: JobSpec, now: datetime) -> list[Finding]:
     """One finding for each run, from the part that began first."""
     # A running record that has an end waits only for more of its log.
-    going = [run for run in runs if run.status is RunStatus.RUNNING and run.ended_at is None]
+    going = [run for run in runs if run.status is RunStatus.RUNNING and not (run.ended_at or run.queued)]
     if not going:
         return []
     wholes = (run for run in runs if run.lane == WHOLE_JOB and not run.attempt)

@@ -19,7 +19,7 @@ from checks.rows.proof import Basis, Proof
 from checks.rows.reloads import Excuse, excuse, noted
 from checks.rows.search import Search, Waiting
 from checks.rows.sketches import Past, Recollection
-from checks.rows.stand_in import surveyed_mark
+from checks.rows.stand_in import bound_mark, read_bound, surveyed_mark
 from checks.rows.survey import EMPTY, Survey, finer_buckets, first_buckets, take_survey, total
 from checks.run_evidence import RunEvidence
 from checks.runs import Run, RunContext, RunStatus
@@ -52,7 +52,8 @@ class Extent(NamedTuple):
 
     rows: int
     top: int | None  # Its highest watermark.
-    mark: int | None  # W.
+    mark: int | None  # W,
+    is_bound: bool = False  # or the job's real watermark.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,12 +106,24 @@ class Inspection:
 def inspect(
     comparison: Comparison, ledger: Ledger, options: CompareOptions, whole: Extent | None = None
 ) -> Inspection:
+    bound = None if whole else read_bound(comparison)
     comparison, survey = _surveyed(comparison, ledger, options.seed)
     spec, watermark, now = comparison.spec, comparison.watermark, options.now
     future = future_line(watermark.source, spec.source_timezone, now) if watermark else None
     destination = total(survey.destination)
-    extent = whole or Extent(destination.rows, destination.highest, surveyed_mark(comparison, survey))
-    proof = Proof(ledger, RunEvidence(options.runs, now), comparison, extent.mark, extent.rows, extent.top)
+    if bound:
+        extent = Extent(destination.rows, destination.highest, bound_mark(comparison, bound), is_bound=True)
+    else:
+        extent = whole or Extent(destination.rows, destination.highest, surveyed_mark(comparison, survey))
+    proof = Proof(
+        ledger,
+        RunEvidence(options.runs, now),
+        comparison,
+        extent.mark,
+        extent.rows,
+        extent.top,
+        is_bound=extent.is_bound,
+    )
     search, waiting = _searched(comparison, survey, proof.cut, future)
     if finer := finer_buckets(survey, search.imbalance):
         search, waiting = _searched(comparison, take_survey(comparison, finer), proof.cut, future)

@@ -48,8 +48,10 @@ class Proof:
         mark: int | None,
         rows: int,
         top: int | None,
+        *,
+        is_bound: bool = False,
     ) -> None:
-        """`mark` is W, and `rows` and `top` the destination's rows and highest watermark."""
+        """`mark` is W or the job's bound; `rows` and `top`, the destination's rows and highest watermark."""
         self.ledger, self.evidence, self.mark = ledger, evidence, mark
         self._comparison, self._spec = comparison, comparison.spec
         files = comparison.source_table.files
@@ -64,7 +66,7 @@ class Proof:
         stalls = (s for s in ledger.waiting if s.is_deserted and self.has_stood_still(s))
         self._is_stalled = any(self.deadline(s) <= evidence.now for s in stalls)
         self.doubt = None if self.atomic else self._doubt(rows)
-        self._trusted = None if self.doubt else self._after_first_load(rows)
+        self._trusted = None if self.doubt else mark if is_bound else self._after_first_load(rows)
         # Above the cut no difference can be proved by its watermark.
         ends = (mark, ledger.settled, *(s.highest for s in self._floods if self.is_due(s)))
         self.cut = max((end + tolerance - 1 for end in ends if end is not None), default=None)

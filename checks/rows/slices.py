@@ -14,7 +14,7 @@ from checks.rows.counter import Group, KeyOrder, joined
 from checks.rows.inspection import CompareOptions, Extent, Inspection, inspect
 from checks.rows.reconciliation import Reconciled, RowMemory, applicable, conclude, wants_values
 from checks.rows.search import Waiting
-from checks.rows.stand_in import stand_in
+from checks.rows.stand_in import bound_mark, read_bound, stand_in
 from checks.rows.values import with_values
 from checks.tables import Buckets, Checksum, Measure
 
@@ -83,10 +83,12 @@ def compare_slice(
 
 
 def _extent(comparison: Comparison) -> Extent:
-    side = comparison.destination
+    side, bound = comparison.destination, read_bound(comparison)
     highest = [Measure("max", replace(side.view.watermark, unit=1))] if side.view.watermark else []
     rows, *tops = side.table.measure(Measure("count"), *highest, where=side.view.where)
     top = tops[0] if tops else None
+    if bound:
+        return Extent(rows, top, bound_mark(comparison, bound), is_bound=True)
     return Extent(rows, top, stand_in(comparison, top, None, Buckets()))
 
 

@@ -2,13 +2,32 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from datetime import timedelta
+from zoneinfo import ZoneInfo
 
+from checks.bound import Bound, job_bound
+from checks.columns import SECOND, from_ticks
 from checks.rows.comparison import Comparison, by_key
 from checks.rows.survey import EMPTY, Survey, total
 from checks.tables import WATERMARK, Between, Buckets
 
 _TIED = 200
 _MOST_FOREIGN = 100_000
+
+
+def read_bound(comparison: Comparison) -> Bound | None:
+    if comparison.watermark is None:
+        return None
+    return job_bound(comparison.spec, comparison.source_table, comparison.destination_table)
+
+
+def bound_mark(comparison: Comparison, bound: Bound) -> int:
+    """The job's real watermark, which takes W's place, on the clock by which the sides are compared."""
+    zone = comparison.watermark.source.zone if comparison.watermark else None
+    if not zone or not 1 < from_ticks(bound.mark).year < 9999:
+        return bound.mark
+    offset = from_ticks(bound.mark).astimezone(ZoneInfo(zone)).utcoffset() or timedelta()
+    return bound.mark + int(offset.total_seconds()) * SECOND
 
 
 def surveyed_mark(comparison: Comparison, survey: Survey) -> int | None:

@@ -3,6 +3,7 @@
 import base64
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote, urlsplit
 
@@ -72,6 +73,15 @@ class FabricApi:
     def items(self, workspace_id: str) -> list[dict[str, Any]]:
         """Each has `id`, `displayName` and `type`, such as CopyJob or DataPipeline."""
         return list(self.pages(api_path("workspaces", workspace_id, "items")))
+
+    def schedules(self, workspace_id: str, item_id: str, *, is_pipeline: bool) -> list[Any]:
+        """Those under each job type that Fabric answers for. Microsoft's docs and clients differ on it."""
+        found: list[Any] = []
+        for job_type in ("Pipeline" if is_pipeline else "CopyJob", "Execute"):
+            path = api_path("workspaces", workspace_id, "items", item_id, "jobs", job_type, "schedules")
+            with suppress(Unreadable):
+                found += [schedule for schedule in self.pages(path) if schedule not in found]
+        return found
 
     def definition(self, workspace_id: str, item_id: str) -> dict[str, bytes]:
         """An item's files by path, as a Git export holds them."""

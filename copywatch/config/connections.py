@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, SecretStr, ValidationInfo, field_va
 
 from copywatch.base.redaction import holds_secret
 from copywatch.config.logins import in_libpq, in_odbc, in_url
+from copywatch.config.onelake import onelake_url
 from copywatch.config.values import (
     Duration,
     Hours,
@@ -119,7 +120,9 @@ class _StorageConnection(_Connection):
     @field_validator("path")
     @classmethod
     def _anchored(cls, path: str, info: ValidationInfo) -> str:
-        return path.rstrip("/") if "://" in path else str(beside_config(Path(path), info))
+        if "://" in path:
+            return onelake_url(path.rstrip("/"), "Tables")
+        return str(beside_config(Path(path), info))
 
 
 class DeltaConnection(_StorageConnection):

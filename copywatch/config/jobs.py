@@ -219,6 +219,8 @@ class TableConfig(Model):
     """For counts only: the shortfall to accept, as rows (50) or a share (0.5%)."""
     audit_column: Name | None = None
     """The destination column that holds when a row was written."""
+    bound_column: Name | None = None
+    """The destination's audit column that holds the upper bound of the run that wrote the row."""
     current_column: Name | None = None
     """For scd2: the destination column that flags the current version. Default: Fabric's names."""
     deleted_column: Name | None = None
@@ -246,6 +248,15 @@ class TableConfig(Model):
     def _window_has_a_column(self) -> Self:
         if self.window and not (self.window.column or self.watermark):
             raise ValueError("The `window` needs a `column`, since the table has no `watermark`.")
+        return self
+
+    @model_validator(mode="after")
+    def _bound_has_a_watermark(self) -> Self:
+        if self.bound_column and not self.watermark:
+            raise ValueError("`bound_column` holds a watermark's value. Name the `watermark` too.")
+        copied = (self.watermark or "", *(self.key or ()), *self.columns.values())
+        if self.bound_column and self.bound_column.casefold() in map(str.casefold, copied):
+            raise ValueError("`bound_column` names a copied column. Name the job's upper-bound audit column.")
         return self
 
     @property

@@ -104,6 +104,7 @@ class Config(Model):
             partition=Partitioning(**dict(table.partition)) if table.partition else None,
             tolerance=table.tolerance,
             audit_column=table.audit_column,
+            bound_column=table.bound_column,
             current_column=table.current_column,
             deleted_column=table.deleted_column,
             window=table.window.over(table.watermark) if table.window else None,

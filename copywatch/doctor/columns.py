@@ -113,7 +113,8 @@ def _trials(
             yield partial(named_column, spec.window.column, source.columns, "window")
     if destination:
         yield partial(deleted_flag, spec, destination.columns)
-        for setting, named in (("audit_column", spec.audit_column), ("current_column", spec.current_column)):
+        for setting in ("audit_column", "bound_column", "current_column"):
+            named = getattr(spec, setting)
             if named:
                 yield partial(named_column, named, destination.columns, setting, "destination")
 

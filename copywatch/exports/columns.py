@@ -1,5 +1,6 @@
 """Mappings, keys and write modes, which Copy Jobs and pipelines spell nearly alike."""
 
+import re
 from dataclasses import dataclass
 
 from checks.columns import find_name
@@ -20,6 +21,7 @@ class Columns:
     mappings: tuple[ColumnMapping, ...]
     keys: tuple[str, ...]
     audit_column: str | None
+    bound_column: str | None
 
 
 def read_write(mode: Node) -> Write | None:
@@ -46,8 +48,12 @@ def read_columns(translator: Node, added: Node, destination: Node, write: Write 
     mappings = _mappings(translator)
     made_up = {name: column["value"].value for column in added.items() if (name := column["name"].name())}
     renamed = {mapping.source.name: mapping.destination.name for mapping in mappings}
-    stamps = (name for name, value in made_up.items() if str(value).upper() == "$$NOW")
-    audit_columns = (_through(renamed, name) for name in stamps if not renamed or find_name(name, renamed))
+
+    def filled_by(token: str) -> str | None:
+        names = (name for name, value in made_up.items() if re.fullmatch(token, str(value).upper()))
+        return next(
+            (_through(renamed, name) for name in names if not renamed or find_name(name, renamed)), None
+        )
 
     # An upsert names its keys as the destination does. Keys stay in the file when the mode is changed.
     keys = (destination["upsertSettings"]["keys"] or destination["keyColumns"]).items()
@@ -57,7 +63,8 @@ def read_columns(translator: Node, added: Node, destination: Node, write: Write 
     return Columns(
         mappings=tuple(mapping for mapping in mappings if not find_name(mapping.source.name, made_up)),
         keys=tuple(dict.fromkeys(name for name in key_names if not find_name(name, made_up))),
-        audit_column=next(audit_columns, None),
+        audit_column=filled_by(r"\$\$NOW"),
+        bound_column=filled_by(r"\$\$.*UPPER.?BOUND.*"),  # Microsoft does not document its spelling.
     )
 
 

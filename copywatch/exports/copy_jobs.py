@@ -49,6 +49,7 @@ def _copy(job: Node, activity: Node, label: str) -> Copy:
         skips_null_watermarks=changes["nullWatermarkBehavior"].word() == "skip",
         mappings=columns.mappings,
         audit_column=columns.audit_column,
+        bound_column=columns.bound_column,
         allows_truncation=conversion["typeConversion"]["allowDataTruncation"].flag(default=True),
         skips_incompatible_rows=any(part["enableSkipIncompatibleRow"].flag() for part in (activity, job)),
     )

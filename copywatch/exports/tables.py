@@ -27,6 +27,8 @@ def table_lines(copy: Copy, gap: timedelta | None) -> list[str]:
         lines.append("deduplicates: true  # An update can be read as two rows.")
     if copy.audit_column:
         lines.append(f"audit_column: {scalar(copy.audit_column)}")
+    if copy.bound_column and copy.watermark and is_copied(copy, copy.watermark.name):
+        lines.append(f"bound_column: {scalar(copy.bound_column)}")
     if copy.partition and compared:
         lines.append(
             f"partition: {{column: {scalar(copy.partition.column)}, copies: {copy.partition.copies}}}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from checks.definitions.model import Definition
 from checks.findings import Unreadable
-from copywatch.azure.fabric_api import FabricApi, api_path
+from copywatch.azure.fabric_api import FabricApi
 from copywatch.base.errors import UsageError
 from copywatch.exports.addresses import Addresses
 from copywatch.exports.items import CONTENT_FILES, Exports, Unread, read_item
@@ -57,6 +57,5 @@ def _definition(api: FabricApi, workspace_id: str, item: dict[str, Any]) -> Defi
 
 
 def _schedules(api: FabricApi, workspace_id: str, item: dict[str, Any]) -> bytes:
-    job_type = "Execute" if item["type"] == "CopyJob" else "Pipeline"
-    path = api_path("workspaces", workspace_id, "items", item["id"], "jobs", job_type, "schedules")
-    return json.dumps({"schedules": list(api.pages(path))}).encode()
+    schedules = api.schedules(workspace_id, item["id"], is_pipeline=item["type"] != "CopyJob")
+    return json.dumps({"schedules": schedules}).encode()

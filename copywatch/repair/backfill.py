@@ -24,7 +24,8 @@ def copied_columns(diagnosis: Diagnosis) -> list[Route]:
     routes = find_routes(diagnosis.inputs.spec, diagnosis.source.columns, diagnosis.destination.columns)
     for part in diagnosis.keyed.key if diagnosis.keyed else ():
         routes.setdefault(part.name, Route(part.source.column, part.destination.column))
-    return list(routes.values())
+    bound = (diagnosis.inputs.spec.bound_column or "").casefold()  # Only a run may move it.
+    return [route for route in routes.values() if route.destination.name.casefold() != bound]
 
 
 def renamed_columns(diagnosis: Diagnosis) -> list[str]:

@@ -70,6 +70,9 @@ def after_retries(attempts: Iterable[Attempt], shortest_pause: timedelta = timed
     chains: list[list[Attempt]] = []
     unfollowed: defaultdict[tuple[str | None, ...], list[list[Attempt]]] = defaultdict(list)
     for attempt in sorted(attempts, key=lambda attempt: attempt.run.started_at):
+        if attempt.run.skipped_as:
+            chains.append([attempt])
+            continue
         chain = _continued(unfollowed[attempt.work], attempt.run.started_at, shortest_pause)
         if not chain:
             chains.append(chain)
@@ -127,9 +130,10 @@ def _outcome(chain: list[Attempt]) -> list[Run]:
 def added_up(runs: Iterable[Run]) -> list[Run]:
     """One record, with the worst status, for the copies into one table or the turns of one loop."""
     turns: defaultdict[Lane, list[Run]] = defaultdict(list)
+    skipped: list[Run] = []
     for run in runs:
-        turns[run.lane].append(run)
-    return [parts[0] if len(parts) == 1 else _together(parts) for parts in turns.values()]
+        (skipped if run.skipped_as else turns[run.lane]).append(run)
+    return [parts[0] if len(parts) == 1 else _together(parts) for parts in turns.values()] + skipped
 
 
 def _together(parts: list[Run]) -> Run:
@@ -143,6 +147,7 @@ def _together(parts: list[Run]) -> Run:
         started_at=min(run.started_at for run in parts),
         ended_at=max(ends) if ends and not going else None,
         turns=len(parts),
+        queued=all(run.queued for run in parts),
         rows_read=_total(run.rows_read for run in paired),
         rows_written=_total(run.rows_written for run in paired or parts),
         rows_skipped=_total(run.rows_skipped for run in parts),

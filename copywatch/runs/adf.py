@@ -8,7 +8,7 @@ from checks.runs import LOG_LAG, Run, RunStatus
 from copywatch.config.jobs import JobConfig
 from copywatch.runs.activities import Attempt, added_up, after_retries, dig, table_name, with_copy_details
 from copywatch.runs.kql import Query, Row, Window, names_a_job
-from copywatch.runs.values import instant, never_ran, status, text
+from copywatch.runs.values import instant, never_ran, reported, text
 
 # A retry waits 30 s or more. What starts sooner after a failure is the next turn of a loop.
 _SHORTEST_PAUSE = timedelta(seconds=29)
@@ -39,26 +39,32 @@ def _attempts(rows: list[Row]) -> Iterator[Attempt]:
     """An attempt is logged when it is queued, when it starts and when it ends."""
     logged: dict[str, list[Attempt]] = {}
     for row in rows:
-        logged.setdefault(row["ActivityRunId"], []).append(_attempt(row))
+        attempt = _attempt(row)
+        if attempt.run.skipped_as:
+            yield attempt
+        else:
+            logged.setdefault(row["ActivityRunId"], []).append(attempt)
     for attempts in logged.values():
         ended = {each.run.ended_at: each for each in attempts if each.run.status is not RunStatus.RUNNING}
         yield from ended.values()
-        newest = max(attempts, key=lambda each: each.run.started_at)
+        newest = max(attempts, key=lambda each: (each.run.started_at, not each.run.queued))
         if all(end and end < newest.run.started_at for end in ended) and newest not in ended.values():
             yield newest
 
 
 def _attempt(row: Row) -> Attempt:
-    outcome = status(row["Status"])
+    outcome = reported(row["Status"])
     destination = dig(row["UserProperties"], "Destination")  # Studio's generated property: [dbo].[orders].
     run = Run(
         job=row["PipelineName"],
         run_id=row["PipelineRunId"],
         activity=text(row["ActivityName"]),
         table=table_name(None, destination) and destination.replace("].[", ".").strip("[]"),
-        status=outcome,
+        **outcome,
         started_at=instant(row["Start"]) or row["TimeGenerated"],
-        ended_at=None if outcome is RunStatus.RUNNING else instant(row["End"]) or row["TimeGenerated"],
+        ended_at=None
+        if outcome["status"] is RunStatus.RUNNING
+        else instant(row["End"]) or row["TimeGenerated"],
         error_code=text(row["ErrorCode"]) or text(dig(row["Error"], "errorCode")),
         error=text(row["ErrorMessage"]) or text(dig(row["Error"], "message")),
     )

@@ -1,6 +1,7 @@
 """Fabric's job events, in CloudEvents or Event Grid schema, as runs. Anything else is no run."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from copywatch.runs import values
 FAILED = "Microsoft.Fabric.JobEvents.ItemJobFailed"
 LARGEST_MESSAGE = 1_100_000  # Event Grid and Event Hubs carry 1 MB.
 _LONGEST_NAME = 512
+_log = logging.getLogger(__name__)
 
 # Microsoft's pages spell the types both with and without `JobEvents.`.
 _TYPE = re.compile(r"Microsoft\.Fabric\.(?:JobEvents\.)?ItemJob(Failed|Succeeded)", re.IGNORECASE)
@@ -53,6 +55,11 @@ def run_of(event: dict[str, Any], now: datetime) -> Run | None:
     job = _name(data.get("itemName")) or item_id
     run_id = _name(data.get("jobInstanceId")) or (subject and subject[2]) or _name(event.get("id"))
     if not job or not run_id or values.never_ran(data.get("jobStatus")):
+        return None
+    said = _name(data.get("jobStatus"))
+    # Microsoft lists a stuck run among the failures.
+    if said and values.reported(said)["skipped_as"] and not said.lower().startswith(("stuck", "cancel")):
+        _log.warning("Skipped run %s of %s: its status %s is unknown.", run_id, job, values.shown(said))
         return None
     began = _time(data.get("jobStartTime"))
     ended = _time(data.get("jobEndTime")) or _time(event.get("time") or event.get("eventTime"))

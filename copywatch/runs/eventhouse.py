@@ -15,11 +15,12 @@ from copywatch.azure.entra import KUSTO_SCOPE
 from copywatch.base.redaction import redact
 from copywatch.config.jobs import JobConfig
 from copywatch.config.runs import EventhouseRuns
-from copywatch.runs.activities import Attempt, added_up, after_retries, dig, reported_count, table_name
+from copywatch.runs.activities import added_up, dig, reported_count, table_name
 from copywatch.runs.kql import Answer, KqlSource, Query, Row, Window, names_a_job
-from copywatch.runs.values import instant, never_ran, status, text
+from copywatch.runs.values import instant, never_ran, reported, text
 
 _TABLE = "CopyJobActivityRunDetailsLogs"
+_ONE_COPY = ("RunId", "SourceName", "FromSchema", "FromTable", "DestinationName", "ToSchema", "ToTable")
 _PROPERTIES = json.dumps({"Options": {"servertimeout": "00:02:00"}})
 _TIMEOUT = (10, 150)
 _INFORMATION = 4  # The levels below it are warnings and errors.
@@ -39,25 +40,29 @@ def _text(window: Window, jobs: tuple[JobConfig, ...]) -> str:
     SourceName, SourceType, DestinationName,
     ToSchema = tostring(column_ifexists("DestinationSchemaName", "")),
     ToTable = tostring(column_ifexists("DestinationTableName", "")),
+    FromSchema = tostring(column_ifexists("SourceSchemaName", "")),
+    FromTable = tostring(column_ifexists("SourceTableName", "")),
     RowsRead, RowsWritten, FilesRead, DataReadKB, ErrorCode, FailureType"""
 
 
 def _runs(rows: list[Row], _now: datetime) -> list[Run]:
-    logged = [(row, _attempt(row)) for row in rows if not never_ran(row["Status"])]
-    logged.sort(key=lambda pair: (pair[1].run.status is not RunStatus.RUNNING, pair[0]["Timestamp"]))
-    final = {(row["RunId"], attempt.work): attempt for row, attempt in logged}
-    return added_up(after_retries(final.values()))
+    """The log has no retries. Rows that differ in id or table are copies of their own, and may fail alone."""
+    logged = [(row, _run(row)) for row in rows if not never_ran(row["Status"])]
+    logged.sort(key=lambda pair: (pair[1].status is not RunStatus.RUNNING, pair[0]["Timestamp"]))
+    final = {tuple(text(row[name]) for name in _ONE_COPY): run for row, run in logged}
+    return added_up(final.values())
 
 
-def _attempt(row: Row) -> Attempt:
-    outcome = status(row["Status"])
+def _run(row: Row) -> Run:
+    outcome = reported(row["Status"])
+    failed = outcome["status"] is RunStatus.FAILED
     kilobytes = reported_count(row["DataReadKB"])
-    run = Run(
+    return Run(
         job=row["ItemName"],
         item_id=text(row["ItemId"]),
         run_id=row["CopyJobRunId"],
         table=table_name(row["ToSchema"], row["ToTable"]) or text(row["DestinationName"]),
-        status=outcome,
+        **outcome,
         started_at=instant(row["StartTime"]) or row["Timestamp"],
         ended_at=instant(row["EndTime"]),
         rows_read=reported_count(row["RowsRead"]),
@@ -65,10 +70,9 @@ def _attempt(row: Row) -> Attempt:
         files_read=reported_count(row["FilesRead"]) or None,  # Zero stands for "not a file source".
         bytes_read=None if kilobytes is None else kilobytes * 1024,
         source_type=text(row["SourceType"]),
-        error_code=text(row["ErrorCode"]) if outcome is RunStatus.FAILED else None,
-        error=text(row["FailureType"]) if outcome is RunStatus.FAILED else None,
+        error_code=text(row["ErrorCode"]) if failed else None,
+        error=text(row["FailureType"]) if failed else None,
     )
-    return Attempt(run, (run.table, text(row["SourceName"])))
 
 
 def eventhouse_source(config: EventhouseRuns) -> KqlSource:

@@ -69,6 +69,12 @@ class FabricSource:
         seen = f"The workspace holds {len(found):,} of the {counted(len(reading.jobs), 'job')}."
         return f"{seen} Not there: {', '.join(absent[:10])}." if absent else seen
 
+    def schedules(self, reading: PollRequest) -> list[Any]:
+        """Those of the one job that is asked about."""
+        with closing(self._api):
+            item = self._items(reading)[0]
+            return self._api.schedules(self._config.workspace_id, item.id, is_pipeline=item.is_pipeline)
+
     def _items(self, reading: PollRequest) -> list[_Item]:
         listed = [
             entry
@@ -98,7 +104,8 @@ class FabricSource:
 
     def _unsettled(self, item: _Item, reading: PollRequest) -> list[Run]:
         try:
-            runs = [run for row in self._instances(item) if (run := job_instance(row, item.job, item.id))]
+            rows = self._instances(item)
+            runs = [run for row in rows if (run := job_instance(row, item.job, item.id, reading.now))]
         except (Refused, ValueError) as error:
             self._set_aside(item, error)
             return []
@@ -125,7 +132,7 @@ class FabricSource:
                 yield run
             return
         parts = after_retries(attempts)
-        unfinished = any(part.status is RunStatus.RUNNING for part in parts)
+        unfinished = any(part.status is RunStatus.RUNNING and not part.skipped_as for part in parts)
         if unfinished and not may_change:
             parts = [_abandoned(part, run) for part in parts]
         yield from (run, *added_up(parts))
@@ -154,9 +161,9 @@ class FabricSource:
 
 
 def _abandoned(part: Run, pipeline: Run) -> Run:
-    if part.status is not RunStatus.RUNNING:
+    if part.status is not RunStatus.RUNNING or part.skipped_as:
         return part
-    return replace(part, status=RunStatus.CANCELLED, ended_at=pipeline.ended_at)
+    return replace(part, status=RunStatus.CANCELLED, ended_at=pipeline.ended_at, queued=False)
 
 
 def _save(cursors: Records[Settled], key: str, item: _Item) -> None:

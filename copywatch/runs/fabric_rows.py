@@ -1,24 +1,29 @@
 """The rows of Fabric's REST API, as runs and attempts."""
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from checks.runs import Run, RunStatus
 from copywatch.runs.activities import Attempt, dig, reported_count, table_name, with_copy_details
-from copywatch.runs.values import instant, never_ran, status, text
+from copywatch.runs.values import instant, never_ran, reported, text
 
 
-def job_instance(row: dict[str, Any], job: str, item_id: str) -> Run | None:
+def job_instance(row: dict[str, Any], job: str, item_id: str, now: datetime) -> Run | None:
     ended_at = instant(row.get("endTimeUtc"))
     started_at = instant(row.get("startTimeUtc")) or ended_at  # A run can fail before it starts.
-    # A run that waits may yet be dropped as a duplicate, and would then look as if it never ended.
-    if started_at is None or never_ran(row["status"]) or row["status"] == "NotStarted":
+    outcome = reported(row.get("status"))
+    if never_ran(row.get("status")):
+        started_at = started_at or now  # It may have been seen waiting.
+    elif outcome["skipped_as"] and not ended_at:
+        outcome["queued"] = True  # Whatever the status means, the run may be writing.
+    if started_at is None:
         return None
     return Run(
         job=job,
         item_id=item_id,
         run_id=row["id"],
-        status=status(row["status"]),
+        **outcome,
         started_at=started_at,
         ended_at=ended_at,
         error_code=text(dig(row, "failureReason", "errorCode")),
@@ -27,12 +32,12 @@ def job_instance(row: dict[str, Any], job: str, item_id: str) -> Run | None:
 
 
 def activity_attempt(row: dict[str, Any], pipeline: Run) -> Attempt | None:
-    if row.get("activityType") not in ("Copy", "InvokeCopyJob") or never_ran(row["status"]):
+    if row.get("activityType") not in ("Copy", "InvokeCopyJob") or never_ran(row.get("status")):
         return None
     run = replace(
         pipeline,
         activity=text(row.get("activityName")),
-        status=status(row["status"]),
+        **reported(row.get("status")),
         started_at=instant(row.get("activityRunStart")) or pipeline.started_at,
         ended_at=instant(row.get("activityRunEnd")),
         retries=reported_count(row.get("retryAttempt")),
@@ -51,11 +56,10 @@ def activity_attempt(row: dict[str, Any], pipeline: Run) -> Attempt | None:
 
 
 def _table(stage: dict[str, Any], activity: Run) -> Run:
-    outcome = status(stage["status"]) if stage.get("status") else activity.status
-    failed = outcome is RunStatus.FAILED
+    run = replace(activity, **reported(stage["status"])) if stage.get("status") else activity
+    failed = run.status is RunStatus.FAILED
     run = replace(
-        activity,
-        status=outcome,
+        run,
         table=table_name(None, dig(stage, "properties", "destination", "displayName")),
         source_type=text(dig(stage, "properties", "source", "type")),
         retries=None,

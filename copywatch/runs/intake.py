@@ -37,7 +37,19 @@ def cleaned(runs: Sequence[Run], tables: Sequence[str]) -> list[Run]:
     names: dict[str | None, str | None] = {None: None}
     for name in dict.fromkeys(run.table for run in runs if run.table):
         names[name] = _find_table(name, tables) or others.setdefault(_parts(name), name)
+    for name in _namesakes(runs, names):
+        names[name] = name
     return [_clean(run, names.get(run.table)) for run in runs]
+
+
+def _namesakes(runs: Sequence[Run], names: dict[str | None, str | None]) -> set[str]:
+    """Where one run copies to a.orders and b.orders, a bare `orders` is neither, unless one is in dbo."""
+    spellings = defaultdict(set)
+    for run in runs:
+        if run.table and names[run.table] != run.table and len(_parts(run.table)) > 1:
+            spellings[run.run_id, names[run.table]].add(run.table)
+    rivals = (own for own in spellings.values() if len({_parts(name)[-2] for name in own}) > 1)
+    return {name for own in rivals for name in own if _parts(name)[-2] != "dbo"}
 
 
 def _clean(run: Run, table: str | None) -> Run:

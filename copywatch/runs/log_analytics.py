@@ -20,7 +20,7 @@ from copywatch.runs.activities import dig, reported_count
 from copywatch.runs.adf import ADF_ACTIVITY_RUNS
 from copywatch.runs.kql import OVERLAP, Answer, KqlSource, Query, Row, Window, names_a_job
 from copywatch.runs.record import run_from
-from copywatch.runs.values import instant, status, text
+from copywatch.runs.values import instant, reported, text
 
 _SERVER_TIMEOUT = 120
 _OTHER_SOURCES = "`fabric` (the REST API), `eventhouse` (workspace monitoring), or your own `query`"
@@ -53,14 +53,14 @@ def _operation(rows: list[Row], _now: datetime) -> list[Run]:
     details, logged_at = row["Details"], row["TimeGenerated"]
     run_id = text(row["Instance"]) or text(dig(details, "jobInstanceId")) or text(dig(details, "runId"))
     started_at = instant(dig(details, "startTime"))
-    outcome = status(row["Status"])
+    outcome = reported(row["Status"])
     run = Run(
         job=row["ItemName"],
         item_id=text(row["Item"]),
         run_id=run_id or f"{row['ItemName']}@{logged_at:%Y-%m-%dT%H:%M:%S.%fZ}",
         derived_id=run_id is None,
-        status=outcome,
-        attempt=outcome is RunStatus.FAILED,
+        **outcome,
+        attempt=outcome["status"] is RunStatus.FAILED,
         started_at=started_at or logged_at,
         ended_at=instant(dig(details, "endTime")) or (started_at and max(started_at, logged_at)),
         retries=reported_count(row["RetryCount"]),

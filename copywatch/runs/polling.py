@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from checks.findings import Unreadable
@@ -25,6 +25,7 @@ class Poll:
     runs: tuple[Run, ...]
     error: Unreadable | None
     commit: Callable[[], None]  # Call once the runs are stored. It never passes what was not read in full.
+    skipped: tuple[Run, ...] = ()  # For their status.
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,15 @@ def named_sources(configs: tuple[RunSourceConfig, ...]) -> Iterator[tuple[str, R
 def poll_source(name: str, config: RunSourceConfig, context: "Context", jobs: tuple[JobConfig, ...]) -> Poll:
     reading = PollRequest(jobs, context.now, context.state)
     runs: list[Run] = []
+    skipped: list[Run] = []
     error = None
     try:
         for run in _open(config).read(reading):
-            if run.started_at <= context.now:
-                runs.append(run)
+            if run.started_at > context.now:
+                continue
+            (skipped if run.skipped_as else runs).append(run)
+            if run.skipped_as and run.queued:
+                runs.append(replace(run, skipped_as=None))
     except StateError:
         raise
     except Exception as failure:  # Whatever one source does, the others are still read.
@@ -69,7 +74,7 @@ def poll_source(name: str, config: RunSourceConfig, context: "Context", jobs: tu
         for save in reading.progress:
             save()
 
-    return Poll(name, tuple(runs), error, commit)
+    return Poll(name, tuple(runs), error, commit, tuple(skipped))
 
 
 def _probe(name: str, config: RunSourceConfig, context: "Context") -> Probe:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from checks.runs import Partition, Run
-from copywatch.runs.values import amount, count, flag, instant, shown, status, text
+from copywatch.runs.values import amount, count, flag, instant, reported, shown, text
 
 _REQUIRED = ("job", "run_id", "status", "started_at")
 _LONGEST_NAME = 1_000  # Names are stored whole, and a stored record is bounded.
@@ -45,7 +45,7 @@ _FIELDS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("started_at", "ended_at"), instant),
     **dict.fromkeys(("rows_read", "rows_written", "rows_skipped", "retries"), count),
     **dict.fromkeys(("files_read", "bytes_read", "parallel_copies"), count),
-    "status": status,
+    "status": text,
     "error_code": text,
     "error": _message,
     "partitions": _partitions,
@@ -73,6 +73,8 @@ def run_from(record: dict[str, Any]) -> Run:
             raise ValueError(f"`{key}`: {error}") from None
         if read is not None and fields.setdefault(name, read) != read:
             raise ValueError(f"`{name}` is given twice, with different values. Keep one.")
+    if "status" in fields:
+        fields |= reported(fields["status"])
     try:
         run = Run(**fields)
     except TypeError:

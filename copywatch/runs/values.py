@@ -2,15 +2,16 @@
 
 import re
 from datetime import UTC, datetime, tzinfo
-from typing import Any
+from typing import Any, TypedDict
 
 from checks.runs import RunStatus
 from checks.wording import suggestion
 
+_QUEUED = ("queued", "notstarted")
 _STATUSES = {
     **dict.fromkeys(("succeeded", "completed", "success", "successful"), RunStatus.SUCCEEDED),
     **dict.fromkeys(("failed", "failure", "error", "timedout"), RunStatus.FAILED),
-    **dict.fromkeys(("running", "inprogress", "queued", "notstarted"), RunStatus.RUNNING),
+    **dict.fromkeys(("running", "inprogress", *_QUEUED), RunStatus.RUNNING),
     **dict.fromkeys(("cancelling", "canceling"), RunStatus.RUNNING),
     **dict.fromkeys(("cancelled", "canceled"), RunStatus.CANCELLED),
 }
@@ -27,12 +28,26 @@ def shown(value: Any) -> str:
     return spelt if len(spelt) <= 60 else spelt[:59] + "…"
 
 
-def status(value: Any) -> RunStatus:
-    word = str(value)
-    found = _STATUSES.get(word.lower()) or _STATUSES.get(re.sub(r"[\s_-]", "", word.lower()))
-    if found is None:
-        raise ValueError(f"{shown(value)} is not a status. {suggestion(word[:60], RunStatus)}")
-    return found
+class Reported(TypedDict):
+    """The fields of a run that its status decides."""
+
+    status: RunStatus
+    queued: bool
+    skipped_as: str | None
+
+
+def reported(value: Any) -> Reported:
+    """Services add statuses, so an unknown one is no error."""
+    word = str(value).lower()
+    if word not in _STATUSES:
+        word = re.sub(r"[\s_-]", "", word)
+    found = _STATUSES.get(word)
+    skipped_as = None if found else str(value)[:60] or "none"
+    return Reported(status=found or RunStatus.RUNNING, queued=word in _QUEUED, skipped_as=skipped_as)
+
+
+def not_a_status(word: str) -> str:
+    return f"{shown(word)} is not a status. {suggestion(word, RunStatus)}"
 
 
 def never_ran(value: Any) -> bool:

@@ -15,12 +15,15 @@ from checks.jobs import JobSpec
 from checks.performance.judgement import judge_silence
 from checks.performance.timeouts import STILL_RUNNING
 from checks.runs import Run, RunContext
+from checks.wording import counted
 from copywatch.base.errors import BadRecord
 from copywatch.base.result import Checked, Result
 from copywatch.config.jobs import JobConfig
 from copywatch.context import Context
 from copywatch.runs.intake import runs_by_job
 from copywatch.runs.polling import Poll, named_sources, poll_sources
+from copywatch.runs.schedules import with_schedule
+from copywatch.runs.values import never_ran, shown
 from copywatch.state.runs import baseline_key
 from copywatch.watch.bad_records import failure_of, tell
 
@@ -44,11 +47,12 @@ def check_runs(context: Context, jobs: Sequence[JobConfig]) -> Result:
     findings = [finding for poll in polls for finding in _record_source(context, poll)]
     all_read = not findings
     sorted_runs = [(poll.source, runs_by_job(poll.runs, context.config.jobs)) for poll in polls]
+    skipped = runs_by_job((run for poll in polls for run in poll.skipped), context.config.jobs)
     checked, failed = [], set[str]()
     for job in jobs:
         reports = [(source, runs.get(job.name, [])) for source, runs in sorted_runs]
         try:
-            said = _check_job(context, job, reports, all_read=all_read)
+            said = _check_job(context, job, reports, skipped.get(job.name, ()), all_read=all_read)
         except BadRecord as fault:
             failed.add(job.name)
             said = _Said([failure_of(fault, job.name)])
@@ -108,14 +112,18 @@ def _update_history(
     histories.update(job.name, change)
 
 
-def _check_job(context: Context, job: JobConfig, reports: Reports, *, all_read: bool) -> _Said:
+def _check_job(
+    context: Context, job: JobConfig, reports: Reports, skipped: Sequence[Run], *, all_read: bool
+) -> _Said:
     spec = context.config.job_spec(job)
-    said = _Said()
+    said = _Said(remarks=_unknown_statuses(skipped))
 
     # Incidents are recorded first and the history last. After a crash or a lost race the same runs are
     # judged again, and repeating an observation changes nothing.
     def judged(stored: History | None) -> History | None:
         history = _merged(stored, reports, context.now)
+        if skipped:
+            history = history.without_running(skipped)
         news = _record_job(context, spec, history, polled=True, publish=context.config.events is not None)
         said.unpublished = news.unpublished
         verdict = Verdict(tuple(news.findings)) + _record_tables(context, spec, history)
@@ -125,7 +133,7 @@ def _check_job(context: Context, job: JobConfig, reports: Reports, *, all_read: 
         earlier = list(said.findings)
         said.findings += (finding for finding in verdict.findings if finding not in earlier)
         said.remarks += (*verdict.remarks, *count_remarks(entry.run for entry in history.entries))
-        return _trimmed(history, news) if history.entries or history.paged else None
+        return _trimmed(history, news) if history.entries or history.paged or (stored and skipped) else None
 
     _update_history(context, job, judged)
     if said.unpublished and context.config.events:
@@ -135,6 +143,17 @@ def _check_job(context: Context, job: JobConfig, reports: Reports, *, all_read: 
             said.remarks.append(f"{problem} The failure was linked without it.")
             link_runs(context, job, ())
     return said
+
+
+def _unknown_statuses(skipped: Sequence[Run]) -> list[str]:
+    unknown = [run for run in skipped if not never_ran(run.skipped_as)]
+    if not unknown:
+        return []
+    latest = max(unknown, key=lambda run: run.started_at)
+    return [
+        f"Skipped {counted(len({run.run_id for run in unknown}), 'run')} with an unknown status. "
+        f"The latest is {latest.run_id}, with {shown(latest.skipped_as)}."
+    ]
 
 
 def _merged(stored: History | None, reports: Reports, now: datetime) -> History:
@@ -194,7 +213,10 @@ def _observe_table(context: Context, job: JobSpec, table: str | None, verdict: V
 
 def _record_silence(context: Context, job: JobSpec, history: History, news: JobNews) -> Verdict:
     starts = [datetime.fromtimestamp(at, UTC) for at in history.starts if at <= context.now.timestamp()]
+    starts = sorted([*starts, *(at for at in history.queued.values() if at <= context.now)])
     verdict = judge_silence(job, starts, context.now)
+    if verdict.findings:
+        verdict = replace(verdict, findings=(with_schedule(context, verdict.findings[0]),))
     stop = context.state.stops.get(job.name) if verdict.findings else None
     in_force = stop and (stop.until is None or context.now < stop.until)
     if stop and in_force and stop.last_start == verdict.findings[0].evidence["last_start"]:

@@ -66,6 +66,8 @@ class Sides:
             find_column(name, table.columns) if side == "source" else counterpart(spec, name, table.columns)
             for name in filter(None, {spec.watermark, spec.window.column if spec.window else None})
         ]
+        if side == "destination" and spec.bound_column:
+            ordered.append(find_column(spec.bound_column, table.columns))
         table.columns = [
             replace(c, notation=notation_of(table, c)) if c in ordered else c for c in table.columns
         ]

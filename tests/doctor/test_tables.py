@@ -100,7 +100,7 @@ def test_a_lake_that_refuses_its_credential_is_one_fault(copy, doctor):
 def test_onelake_needs_contributor_and_both_tenant_settings():
     lake = DeltaConnection(type="delta", path="abfss://w@onelake.dfs.fabric.microsoft.com/i/Tables")
     advice = Delta().access("lake", lake).shut_out(Unreadable("403 Forbidden", connection="lake"), []).advice
-    assert all(words in advice for words in ("Contributor", "external to Fabric", "Fabric public APIs"))
+    assert all(words in advice for words in ("ReadAll", "external to Fabric", "Fabric public APIs"))
 
 
 def test_a_dead_side_leaves_the_other_tried(watch, doctor):

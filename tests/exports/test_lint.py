@@ -200,3 +200,10 @@ def test_a_finding_tells_jobs_of_one_name_apart(tmp_path, cli):
     [finding] = cli("lint", tmp_path, "--format", "json").json["findings"]
     assert finding["job"] == "sales"
     assert str(risky) in finding["advice"]
+
+
+def test_cdc_mixed_with_a_watermark_is_a_warning(tmp_path, lint):
+    captured = activity("lines", write="Upsert", keys=["id"], changes={})
+    export(tmp_path, copy_job(captured), "alone")
+    export(tmp_path, copy_job(captured, merge()))
+    assert lint() == [("mixed_cdc", "warning", None, None)]

@@ -174,3 +174,15 @@ def test_a_refused_lookup_leaves_a_variable_until_it_is_allowed_and_takes_nothin
     fabric.routes["connections/c-1"] = refusal
     assert "Nothing changed" in cli("init", "--workspace", WORKSPACE, "--update", "--output", file).stdout
     assert "postgresql://pg/crm" in file.read_text()
+
+
+def test_a_refused_job_type_drops_no_item(fabric, cli, tmp_path, monkeypatch):
+    added = [{"name": "upper", "value": "$$UPPERBOUND"}]
+    content = copy_job(activity(watermark={"name": "modified"}, auditColumns=added))
+    job = fabric.add_item("sales", files={"copyjob-content.json": content})
+    jobs = f"workspaces/{WORKSPACE}/items/{job}/jobs"
+    fabric.routes[f"{jobs}/Execute/schedules"] = fabric_error(400, "InvalidJobType")
+    fabric.routes[f"{jobs}/CopyJob/schedules"] = {"value": [schedule()]}
+    assert cli("init", "--workspace", WORKSPACE, "--output", tmp_path / "c.yaml").exit_code == 0
+    (found,) = loaded(tmp_path / "c.yaml", monkeypatch).jobs
+    assert (found.every, found.tables[0].bound_column) == (timedelta(hours=1), "upper")

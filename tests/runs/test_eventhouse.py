@@ -123,3 +123,23 @@ def test_a_200_that_is_not_a_whole_answer_is_unreadable(eventhouse, poll, body, 
 def test_a_note_of_information_spoils_no_answer(eventhouse, poll):
     eventhouse.replies = [Reply(200, [EMPTY, notes(4), WHOLE])]
     assert poll.probe(eventhouse.source).error is None
+
+
+@pytest.mark.parametrize(
+    "other", [{"RunId": "another"}, {"SourceTableName": "west"}, {"DestinationName": "lines"}], ids=str
+)
+def test_another_id_or_table_is_no_retry(eventhouse, poll, other):
+    eventhouse.create(TABLE, SourceTableName="string")
+    log(eventhouse, "orders", "Failed")
+    log(eventhouse, "orders", StartTime=START + 2 * MINUTE, EndTime=START + 3 * MINUTE, **other)
+    runs = poll.runs(eventhouse.source)
+    assert [run.status for run in runs if run.table == "orders"] == [RunStatus.FAILED]
+    assert not any(run.retries for run in runs)
+
+
+def test_an_unknown_status_hides_no_other_table(eventhouse, poll):
+    log(eventhouse, "orders", "Parked")
+    log(eventhouse, "lines", "Failed")
+    result = poll(eventhouse.source)
+    assert (result.error, [run.table for run in result.runs]) == (None, ["lines"])
+    assert [run.skipped_as for run in result.skipped] == ["Parked"]

@@ -39,7 +39,7 @@ def test_a_copy_jobs_runs_of_thirty_days_have_a_status_and_no_counts(fabric, pol
     fabric.add_run(fabric.add_item("another job"), START)
     fabric.add_run(item, START - 31 * DAY)
     fabric.add_run(item, START, "Deduped")
-    fabric.add_run(item, START, "NotStarted")
+    fabric.add_run(item, None, "NotStarted")
     failed = fabric.add_run(item, START, "Failed", error=("2200", "Login failed"))
 
     same = {"job": "crm", "item_id": item, "started_at": START, "ended_at": START + 4 * MINUTE}

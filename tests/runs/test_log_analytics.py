@@ -166,8 +166,10 @@ def test_your_own_query_names_its_columns_as_the_fields_of_a_run(logs, own, poll
 
 
 def test_a_bad_row_of_your_own_query_is_reported_and_the_others_count(logs, own, poll):
-    logs.add("Loads_CL", poll.now, Id=1, State="Splendid")
+    logs.add("Loads_CL", poll.now, Id=1)
+    logs.add("Loads_CL", poll.now, Id=3, State="Splendid")
     logs.add("Loads_CL", poll.now, Id=2, State="Failed")
     result = poll(own)
-    assert "'Splendid' is not a status" in result.error.cause
+    assert "No value for `status`" in result.error.cause
+    assert [run.skipped_as for run in result.skipped] == ["Splendid"]
     assert [run.run_id for run in result.runs] == ["2"]

@@ -35,6 +35,6 @@ class RemoteLakeAccess(Access):
         if ".fabric.microsoft.com" not in self._config.path.lower():
             return f"Give {who} the Storage Blob Data Reader role on the container."
         return (
-            f"Give {who} the Contributor role in the workspace: Viewer cannot read OneLake, only the SQL "
-            f"analytics endpoint. {ONELAKE_SETTING} {FABRIC_API_SETTING}"
+            f"Give {who} the lakehouse's ReadAll permission, under Manage permissions: Viewer alone cannot "
+            f"read OneLake. {ONELAKE_SETTING} {FABRIC_API_SETTING}"
         )

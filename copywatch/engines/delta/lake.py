@@ -31,7 +31,8 @@ class Lake:
             name = self._name_on_disk(ref, parts)
             return {Path(self._config.path, *name).resolve().as_uri(): name}
         # A lakehouse with schemas keeps a bare name under dbo, and Spark writes names in lower case.
-        names = [(schema, parts[-1]) for schema in ([ref.schema_name] if ref.schema_name else ["", "dbo"])]
+        schemas = [ref.schema_name, *[""] * _is_in_dbo(ref)] if ref.schema_name else ["", "dbo"]
+        names = [(schema, parts[-1]) for schema in schemas]
         names += [(schema.lower(), table.lower()) for schema, table in names]
         return {"/".join([self._config.path, *(quote(p, safe="") for p in n if p)]): n for n in names}
 
@@ -54,4 +55,13 @@ class Lake:
         if not self._known:
             self._known = [("", log.parent.name) for log in root.glob("*/_delta_log")]
             self._known += [(log.parent.parent.name, log.parent.name) for log in root.glob("*/*/_delta_log")]
+        folded = {(schema.lower(), table.lower()) for schema, table in self._known}
+        name = parts[-1].lower()
+        if _is_in_dbo(ref) and ("dbo", name) not in folded and ("", name) in folded:
+            ref = ref.model_copy(update={"schema_name": None})
         return choose_table(ref, self._known, ["", "dbo"])
+
+
+def _is_in_dbo(ref: TableRef) -> bool:
+    """A lakehouse without schemas shows its tables under dbo, but keeps them in no such folder."""
+    return (ref.schema_name or "").lower() == "dbo"
