@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationInfo, field_validator, model_validator
@@ -113,6 +113,7 @@ class SqlServerConnection(_WithLogin):
 
 
 class _StorageConnection(_Connection):
+    top_folder: ClassVar[str] = "Tables"  # In a Lakehouse.
     path: str
     storage_options: dict[str, SecretStr] = Field(default_factory=dict)
     """As deltalake names them. Without them, a remote path is read with an Entra token."""
@@ -121,7 +122,7 @@ class _StorageConnection(_Connection):
     @classmethod
     def _anchored(cls, path: str, info: ValidationInfo) -> str:
         if "://" in path:
-            return onelake_url(path.rstrip("/"), "Tables")
+            return onelake_url(path.rstrip("/"), cls.top_folder)
         return str(beside_config(Path(path), info))
 
 
@@ -132,6 +133,7 @@ class DeltaConnection(_StorageConnection):
 
 
 class FilesConnection(_StorageConnection):
+    top_folder = "Files"
     type: Literal["files"]
     path: str
     """A folder, or abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/FOLDER, or a Lakehouse's abfss://…/Files."""

@@ -1,6 +1,6 @@
 import pytest
 
-from copywatch.config.connections import DeltaConnection
+from copywatch.config.connections import DeltaConnection, FilesConnection
 from copywatch.config.jobs import TableRef
 from copywatch.engines.delta.lake import Lake
 from tests.exports.builders import LAKE
@@ -43,6 +43,11 @@ def test_a_name_with_a_guid_is_refused(path):
 def test_only_dbo_may_be_absent_in_onelake(name, folders):
     found = Lake("lake", connection(TABLES)).locations(TableRef.model_validate(name))
     assert list(found) == [f"{TABLES}/{folder}" for folder in folders]
+
+
+def test_files_are_looked_for_under_files():
+    files = FilesConnection(type="files", path=f"https://{HOST}/{WORKSPACE}/{LAKE}")
+    assert files.path == TABLES.replace("Tables", "Files")
 
 
 def test_dbo_is_found_in_a_lake_without_schemas_and_not_printed(watch):
