@@ -33,9 +33,9 @@ class _CutShort(ValueError):
 
 
 def read_runs(path: Path) -> list[Run]:
-    """Every run, in the file's order. The first bad line, or unknown status, raises UsageError."""
+    """Every run, in the file's order. The first bad line raises UsageError."""
     runs = []
-    for item in _scan(path, strict=True):
+    for item in _scan(path):
         if isinstance(item, _BadLine):
             raise item
         runs.append(item)
@@ -71,7 +71,7 @@ class FileSource:
             raise Unreadable(str(bad[0]), f"Correct the file: {left_out} left out, and the rest was read.")
 
 
-def _scan(path: Path, *, strict: bool = False) -> Iterator[Run | _BadLine]:
+def _scan(path: Path) -> Iterator[Run | _BadLine]:
     try:
         with path.open("rb") as raw:
             stream = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors="replace")
@@ -85,7 +85,7 @@ def _scan(path: Path, *, strict: bool = False) -> Iterator[Run | _BadLine]:
                 # Files that were joined keep a byte order mark at each seam.
                 if content := line.strip().lstrip("\ufeff"):
                     try:
-                        yield _run(content, strict)
+                        yield _run(content)
                     except ValueError as error:
                         bad = _BadLine(f"{path}, line {number}: {error}")
                         bad.half_written = isinstance(error, _CutShort) and not line.endswith("\n")
@@ -94,7 +94,7 @@ def _scan(path: Path, *, strict: bool = False) -> Iterator[Run | _BadLine]:
         raise UsageError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
 
 
-def _run(line: str, strict: bool) -> Run:
+def _run(line: str) -> Run:
     try:
         record = from_json(line)
     except ValueError as error:
@@ -108,6 +108,6 @@ def _run(line: str, strict: bool) -> Run:
     if type(record) is not dict:
         raise ValueError(f"It is not a JSON object. {_ONE_A_LINE}")
     run = run_from(record)
-    if strict and run.skipped_as:
+    if run.skipped_as:  # A service may add statuses, but here it is a slip of the pen.
         raise ValueError(f"`status`: {not_a_status(run.skipped_as)}")
     return run

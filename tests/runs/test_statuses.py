@@ -1,5 +1,6 @@
 """Runs that wait, runs with an unknown status, and runs that did not come."""
 
+import json
 from datetime import timedelta
 
 import pytest
@@ -59,14 +60,6 @@ def test_an_unknown_status_skips_that_run_alone(copy, fabric):
     assert f"{odd['id']}, with 'Parked'" in checked.remarks
 
 
-def test_an_unknown_status_in_a_file_is_a_remark(watch):
-    copy = watch()
-    copy.fill(numbered(5), numbered(5))
-    copy.ran(-1, "Parked")
-    checked = copy.check()
-    assert (checked.status, "'Parked'" in checked.remarks) == ("ok", True)
-
-
 def test_an_event_with_an_unknown_status_is_skipped(caplog):
     data = {"itemName": "job", "jobInstanceId": "r1"}
     assert run_of({"type": FAILED, "data": data | {"jobStatus": "Parked"}}, NOW) is None
@@ -99,3 +92,11 @@ def test_a_missed_run_tells_of_a_stopped_schedule(copy, fabric, job_type, schedu
     checked = copy.check(hours=5)
     assert list(checked.counts) == ["refresh_delayed"]
     assert checked["refresh_delayed"]["cause"].startswith(said)
+
+
+def test_a_mistyped_status_in_a_file_is_named_with_its_line(watch):
+    copy = watch()
+    copy.fill(numbered(3), numbered(3))
+    copy.ran(-1, "sucseeded")
+
+    assert "Did you mean 'succeeded'?" in json.dumps(copy.check()["check_failed"])
