@@ -134,6 +134,13 @@ class Versions(Enum):
     SNAPSHOTS = auto()  # Any one counts; none is surplus.
 
 
+class Anew(Enum):
+    """Which rows a look-up must read as they are now, where an engine keeps what it read earlier."""
+
+    HELD = auto()  # Those that it had then.
+    ALL = auto()
+
+
 @dataclass(frozen=True)
 class View:
     """The columns and rows of one side that a comparison looks at."""
@@ -143,6 +150,7 @@ class View:
     values: tuple[Field, ...] = ()
     where: tuple[Condition, ...] = ()
     versions: Versions | None = None  # With this, a digest hashes one row a key and counts the surplus.
+    anew: Anew | None = None
 
     @property
     def keyless(self) -> bool:

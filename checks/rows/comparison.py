@@ -15,6 +15,7 @@ from checks.pairing import Pair, key_pairs, watermark_pair
 from checks.scope import RowScope, row_scope
 from checks.tables import (
     KEY,
+    Anew,
     Between,
     Buckets,
     Condition,
@@ -36,6 +37,9 @@ class Side:
     table: Table
     view: View  # The rows that this comparison covers.
     always: tuple[Condition, ...] = ()  # The part of its filter that holds for a look-up by key too.
+
+    def anew(self, rows: Anew) -> "Side":
+        return replace(self, view=replace(self.view, anew=rows))
 
     def lookup(self, buckets: Buckets, keys: Collection[Key]) -> dict[Key, list[Row]]:
         rows = self.table.lookup(replace(self.view, where=self.always), buckets, keys)
@@ -92,8 +96,12 @@ class Comparison:
 
     @property
     def has_unread_files(self) -> bool:
-        """A row that the source does not show may then still be there."""
-        return bool(self.source_table.files and self.source_table.files.faults)
+        """A row that a side does not show may then still be there."""
+        return bool(self.source_table.files and self.source_table.files.faults) or self.has_unread_copies
+
+    @property
+    def has_unread_copies(self) -> bool:
+        return bool(self.destination_table.files and self.destination_table.files.faults)
 
     @property
     def by_day(self) -> bool:

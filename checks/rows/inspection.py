@@ -23,7 +23,7 @@ from checks.rows.stand_in import bound_mark, read_bound, surveyed_mark
 from checks.rows.survey import EMPTY, Survey, finer_buckets, first_buckets, take_survey, total
 from checks.run_evidence import RunEvidence
 from checks.runs import Run, RunContext, RunStatus
-from checks.tables import BUCKET, Checksum, Measure, Row, Versions
+from checks.tables import BUCKET, Anew, Checksum, Measure, Row, Versions
 from checks.watermarks import future_line
 
 DELETED_COPY = "deleted_copy"
@@ -139,6 +139,8 @@ def inspect(
     proving = {kind: counter.proving(kind, moved) for kind in LETTERS}
     if not spec.mirrors_deletes or comparison.has_unread_files:
         proving[Kind.ROWS_EXTRA] = frozenset()
+    if comparison.has_unread_copies:
+        proving[Kind.ROWS_MISSING] = proving[Kind.ROWS_STALE] = frozenset()
     groups = {kind: counter.split(kind, proving[kind]) for kind in LETTERS}
     if any(proved.rows for proved, _ in groups.values()) and (fresh := _overtaken(options)):
         return inspect(comparison, ledger, fresh, whole)
@@ -349,8 +351,9 @@ def _read_again(
     recollection: Recollection,
 ) -> None:
     """The destination first, so that it is never the newer reading."""
-    copies = comparison.destination.lookup(recollection.buckets, keys)
-    source = comparison.source.lookup(recollection.buckets, keys)
+    copies = comparison.destination.anew(Anew.ALL).lookup(recollection.buckets, keys)
+    # A row that the source has gained since was only extra, which no single look proves.
+    source = comparison.source.anew(Anew.HELD).lookup(recollection.buckets, keys)
     source, copies = matched_in_any_case(comparison, source, copies)
     found = {key: differences(comparison, key, source.get(key, []), copies.get(key, [])) for key in keys}
     if comparison.keyless:

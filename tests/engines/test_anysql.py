@@ -24,12 +24,12 @@ from tests.support.watched import COLUMNS, at, numbered, without
 @pytest.fixture
 def streamed(monkeypatch):
     """The number of rows that each statement streamed. `then` runs after the first that reads many."""
-    seen, batches = SimpleNamespace(sizes=[], then=None), SqlSession.batches
+    seen, batches = SimpleNamespace(sizes=[], then=None, least=100), SqlSession.batches
 
     def counted(session, select):
         rows = list(batches(session, select))
         seen.sizes.append(sum(map(len, rows)))
-        if seen.then and seen.sizes[-1] > 100:
+        if seen.then and seen.sizes[-1] > seen.least:
             then, seen.then = seen.then, None
             then()
         yield from rows
@@ -38,6 +38,7 @@ def streamed(monkeypatch):
     return seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", THROUGH_SQL)
 def test_a_comparison_reads_the_table_once(watch, streamed, name):
     copy, rows = watch(name, "delta"), [(*row, f"n{row[0]}") for row in numbered(3_000)]
@@ -47,13 +48,29 @@ def test_a_comparison_reads_the_table_once(watch, streamed, name):
     assert [size for size in streamed.sizes if size > 2_000] == [3_000]
 
 
+def test_a_source_without_a_key_is_read_once_and_its_suspects_again(watch, streamed):
+    copy, rows = watch("sql-postgres", "delta"), numbered(3_000)
+    copy.table["key"] = None
+    copy.fill(rows, [*without(rows, 7, 8), (0, at(0))])
+    assert copy.check().counts == {"rows_missing": 2, "rows_extra": 1}
+    copy.destination.write("dst", COLUMNS, without(rows, 7, 8, 9, 10))
+    streamed.then = lambda: copy.source.execute("DELETE FROM src WHERE id = 10")
+    streamed.least = 2_000
+    assert copy.check(hours=1).counts == {"rows_missing": 3}
+    assert [size for size in streamed.sizes if size > 2_000] == [3_000] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("key", [["id"], None])
 @pytest.mark.parametrize("name", ["sql-postgres", "sql-sqlite"])
-def test_a_row_that_lands_after_the_destination_was_read_is_no_loss(watch, streamed, name):
+def test_a_row_that_lands_after_the_destination_was_read_is_no_loss(watch, streamed, name, key):
     copy = watch("duckdb", name)
+    copy.table["key"], streamed.least = key, 400
     copy.fill(numbered(500), without(numbered(500), 7, 8))
     copy.table["sweep"] = "off"
     streamed.then = lambda: copy.destination.execute(f"INSERT INTO dst VALUES (7, '{at(7)}')")
-    assert copy.check()["rows_missing"]["keys"] == [[8]]
+    lost = copy.check()["rows_missing"]
+    assert (lost["count"], lost["keys"]) == (1, [[8]] if key else [])
 
 
 def test_rows_that_are_changed_and_copied_after_the_source_was_read_are_not_stale(

@@ -16,6 +16,7 @@ def engine(request, engines):
     return engines(request.param)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("name", THROUGH_SQL)
 def test_findings_equal_a_set_difference(watch, monkeypatch, name, seed):

@@ -109,7 +109,7 @@ class SqlFeed(Feed):
 
     def _lists(self, among: Among | None) -> list[list[Any]]:
         """The tests of each statement. One without any reads every row."""
-        if among is None or not self._can_seek(among):
+        if among is None or not self.can_seek(among):
             return [[]]
         name, values = _named(among.column), sorted(among.values - {None})
         kind: Any = sa.types.NullType()
@@ -125,7 +125,7 @@ class SqlFeed(Feed):
             return [[sa.or_(*tests)]]
         return [[test] for test in tests]
 
-    def _can_seek(self, among: Among) -> bool:
+    def can_seek(self, among: Among) -> bool:
         kind, values = among.column.type, among.values - {None}
         is_few = len(values) <= _MOST_SCANS * _VALUES_A_LIST
         if self._is_loose and not (kind.family is Family.INTEGER and all(abs(v) < 2**62 for v in values)):

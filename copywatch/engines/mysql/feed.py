@@ -26,6 +26,9 @@ class MySqlFeed(Feed):
         with closing(self._session.stream(self._queries.plain(request))) as rows:
             yield from in_batches(lambda size: list(islice(rows, size)))
 
+    def can_seek(self, among: Among) -> bool:
+        return bool(self._queries.among(among))
+
     def measure(self, measures: Sequence[Measure], where: Sequence[Condition]) -> Row | None:
         sql = self._queries.measure(measures, where)
         return None if _hashes(sql) else self._session.fetch(sql)[0]
@@ -33,14 +36,16 @@ class MySqlFeed(Feed):
 
 class _PlainQueries(Queries):
     def plain(self, request: Request) -> str:
-        tests = [*self._tests(request.where), *self._among(request.among)]
+        tests = [*self._tests(request.where), *self.among(request.among)]
         columns = ", ".join(map(self._selected, request.columns)) or "1"
         select = f"SELECT {columns} {self._from([test for test in tests if not _hashes(test)])}"
         return select if request.limit is None else self._dialect.limit(select, request.limit)
 
-    def _among(self, among: Among | None) -> list[str]:
+    def among(self, among: Among | None) -> list[str]:
         if among is None or None in among.values or len(among.values) > _MOST_VALUES:
             return []
+        if not among.values:
+            return ["FALSE"]
         family = among.column.type.family
         form = {Family.TEXT: Form.TEXT, Family.GUID: Form.GUID}.get(family, Form.NUMBER)
         keys = [(format(value, "" if isinstance(value, int | str) else "f"),) for value in among.values]

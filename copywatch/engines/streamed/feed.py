@@ -42,6 +42,10 @@ class Feed(ABC):
         """The answer, where the server can give it exactly."""
         return None
 
+    def can_seek(self, among: Among) -> bool:
+        """False where it would send every row."""
+        return True
+
     def version(self) -> object:
         """Something that changes with every write. None where the engine cannot tell."""
         return None

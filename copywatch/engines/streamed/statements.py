@@ -1,15 +1,15 @@
 """DuckDB's statements over a spool, each with a note of which rows it needs and how new they must be."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import Enum, auto
 from typing import Self
 
 from checks.columns import Column, Family
 from checks.findings import Key
-from checks.tables import Beyond, Buckets, Condition, Field, Form, Measure, View
+from checks.tables import KEY, Anew, Beyond, Buckets, Condition, Field, Form, Measure, Place, Row, View
 from copywatch.engines.duckdb.dialect import DuckDbDialect
 from copywatch.engines.sql.dialect import NUMBER
 from copywatch.engines.sql.queries import Queries
@@ -32,6 +32,9 @@ class Need:
     among: Among | None = None
     limit: int | None = None  # Any rows that match will do, and this many are enough.
     measures: tuple[Measure, ...] = ()
+    unless_sought: Age | None = None  # What will do where the server would have to send every row.
+    # Finds an `among`, given a way to query the rows that were kept.
+    trace: Callable[[Callable[[str], list[Row]]], Among | None] | None = None
 
 
 class Statement(str):
@@ -109,7 +112,24 @@ class SpoolQueries(Queries):
         among = max(
             parts, key=lambda part: (len(part.values), part.column.name in self._leading), default=None
         )
-        return Statement(super().lookup(view, buckets, keys), Need(Age.NOW, among=among))
+        lookup, first = super().lookup, view.key[0]
+
+        def trace(from_kept: Callable[[str], list[Row]]) -> Among | None:
+            """No server can seek a digest, but it can the column that gave the row its place."""
+            assert isinstance(first, Place)
+            rows = from_kept(lookup(replace(view, values=first.of), buckets, keys))
+            if view.anew is Anew.ALL and not {row[KEY:-1] for row in rows} >= {*keys}:
+                return None
+            return _among(first.of[0], [row[-1] for row in rows])
+
+        need = Need(
+            Age.NOW,
+            view.where,
+            among,
+            unless_sought=None if view.anew else Age.ANY,
+            trace=trace if view.anew and isinstance(first, Place) else None,
+        )
+        return Statement(lookup(view, buckets, keys), need)
 
     def matching(self, conditions: Sequence[Condition]) -> str:
         return f"SELECT * {self._from(self._tests(conditions))}"

@@ -1,7 +1,7 @@
 """Answers a table's statements from a spool of its rows.
 
 A comparison's first digest names every column that it needs. That read is kept, and serves the search too.
-Look-ups and measures are about the present, so they go to the server again.
+Measures, and look-ups that the server can seek, go there again. Only suspects are worth another whole read.
 """
 
 import tempfile
@@ -87,6 +87,7 @@ class _Session:
         need = _need(sql)
         if need.measures and (answer := self.feed.measure(need.measures, need.where)):
             return [answer]
+        need = self._narrowed(sql, need)
         if need.limit and need.where:  # The first rows mostly hold enough that match.
             self._provide(sql, replace(need, where=(), limit=max(need.limit, _FIRST_ROWS)))
             if len(rows := self.spooler.duckdb.fetch(str(sql))) == need.limit:
@@ -102,6 +103,17 @@ class _Session:
             return
         self._provide(sql, replace(need, limit=None) if need.where else need)
         yield from self.spooler.duckdb.stream(str(sql))
+
+    def _narrowed(self, sql: str, need: Need) -> Need:
+        def from_kept(own: str) -> list[Row]:
+            self._provide(own, earlier)
+            return self.spooler.duckdb.fetch(own)
+
+        earlier = replace(need, age=Age.ANY)
+        if need.trace and self._is_kept(self.queries.dialect.columns_in(sql), earlier):
+            need = replace(need, among=need.trace(from_kept))
+        is_sought = need.among and self.feed.can_seek(need.among)
+        return need if is_sought else replace(need, age=need.unless_sought or need.age)
 
     def _provide(self, sql: str, need: Need) -> None:
         spooler, columns = self.spooler, self.queries.dialect.columns_in(sql)
