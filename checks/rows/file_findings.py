@@ -1,6 +1,6 @@
-"""What a comparison says of its source's files. Names can tell as much as keys, so they are evidence."""
+"""What a comparison says of files. Names can tell as much as keys, so they are evidence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from checks.findings import KEYS_SHOWN, Finding, Kind, Unreadable
@@ -22,7 +22,7 @@ def refuse_unread(spec: TableSpec, destination: Table, source: Table, *, had_row
             raise unread_files(files)
     if files := destination.files:
         destination.has_more_rows_than(0)
-        if files.faults:  # Any row that seems absent may be in one of them.
+        if files.faults and not files.show_columns():
             raise unread_files(files)
 
 
@@ -44,9 +44,18 @@ def unread_files(files: FileSet) -> Unreadable:
     )
 
 
-def unread_finding(spec: TableSpec, files: FileSet) -> Finding:
-    summary = f"The rows of {counted(len(files.faults), 'file')} were not compared."
-    return replace(unread_files(files).finding(spec.job, spec.name), summary=summary)
+def unread_findings(seen: Inspection) -> Iterator[Finding]:
+    """One for both sides."""
+    comparison, spec = seen.comparison, seen.comparison.spec
+    sides = (comparison.source_table.files, comparison.destination_table.files)
+    if not (unread := [files for files in sides if files and files.faults]):
+        return
+    faults = dict(enumerate(fault for files in unread for fault in files.faults.values()))
+    summary = f"The rows of {counted(len(faults), 'file')} were not compared."
+    if comparison.has_unread_copies and (absent := seen.unproved[Kind.ROWS_MISSING].rows):
+        summary += f" {counted(absent, 'row is', 'rows are')} in none of the destination's other files."
+    failure = unread_files(replace(unread[0], faults=faults))
+    yield replace(failure.finding(spec.job, spec.name), summary=summary)
 
 
 def paths_of(group: Group, files: FileSet | None) -> tuple[str, ...]:
@@ -59,6 +68,9 @@ def with_files(findings: Iterable[Finding], seen: Inspection, files: FileSet) ->
             if not files.faults:
                 cause = inflected(
                     "[Its file was|Their files were] moved away or changed since.", finding.count or 0
+                )
+                cause += (
+                    " Without a key, a row that landed altered counts here too." * seen.comparison.keyless
                 )
                 yield replace(finding, cause=cause, advice="Nothing, if processed files are meant to go.")
         elif finding.kind in (Kind.ROWS_MISSING, Kind.ROWS_STALE, Kind.VALUES_ALTERED):
@@ -87,9 +99,13 @@ def _named(finding: Finding, seen: Inspection, files: FileSet) -> Finding:
     )
     if finding.reason != Cause.LEFT_OUT or seen.comparison.spec.write is Write.OVERWRITE:
         return finding
+    why = (
+        "An incremental run passes over a file that comes with an old modification time."
+        if fates["never arrived"]
+        else "It skipped them, or read the file while that was still being written."
+    )
     return replace(
         finding,
-        cause="A run that began after the file was last modified has succeeded without its rows. "
-        "An incremental run passes over a file that comes with an old modification time.",
+        cause=f"A run that began after the file was last modified has succeeded without its rows. {why}",
         advice="Copy the files again: `copywatch repair` lists them. Check the job's skipped rows.",
     )

@@ -12,7 +12,7 @@ from checks.rows.cause_words import Cause
 from checks.rows.comparison import Comparison, Side
 from checks.rows.differences import LETTERS
 from checks.rows.edits import carried_over
-from checks.rows.file_findings import unread_finding, with_files
+from checks.rows.file_findings import unread_findings, with_files
 from checks.rows.inspection import CompareOptions, Inspection, inspect
 from checks.rows.ledger import Ledger
 from checks.rows.losses import from_findings, key_basis, watermark_basis
@@ -104,13 +104,12 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
     seen, purge = _explained(seen)
     ledger, excuse = after_full_look(seen, began), seen.excuse
     findings = list(row_findings(seen, purge))
-    if spec.write is Write.APPEND and spec.loads_in_full and ledger.sketch and not excuse:
+    appends_loads = spec.write is Write.APPEND and spec.loads_in_full
+    if appends_loads and ledger.sketch and not (excuse or comparison.has_unread_copies):
         findings, ledger, excuse = _with_snapshots(seen, findings, ledger)
     if files := comparison.source_table.files:
-        findings = [
-            *with_files(findings, seen, files),
-            *([unread_finding(spec, files)] if files.faults else []),
-        ]
+        findings = list(with_files(findings, seen, files))
+    findings += unread_findings(seen)
     failing = [finding for finding in findings if finding.severity is Severity.FAILING]
     waiting = seen.pending.rows + seen.waiting.rows
     changes = ledger.snapshots.changes.values() if ledger.snapshots else ()
@@ -121,7 +120,11 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
     )
     # A count's gap is mended once no row is absent but those that are newer than any at the destination.
     is_level = not any(not seen.proof.is_above(each) for each in seen.unproved[Kind.ROWS_MISSING].kept)
-    covers = set() if excuse else LETTERS.keys() | ({Kind.COUNT_GAP} if is_level else set())
+    covers = (
+        set()
+        if excuse or comparison.has_unread_copies
+        else LETTERS.keys() | ({Kind.COUNT_GAP} if is_level else set())
+    )
     verdict = Verdict(
         tuple(findings),
         frozenset(covers | _OF_WATERMARKS),

@@ -199,6 +199,10 @@ def _duplicates(group: Group, seen: Inspection) -> Finding:
     advice = inflected("Delete the surplus [row|rows]: `copywatch repair` prints how.", group.rows)
     if seen.comparison.versions is Versions.BY_WATERMARK or seen.comparison.keyless:
         cause = "The same version was appended twice: the watermark was reset, or a failed run was repeated."
+        if seen.comparison.source_table.files:
+            cause = "A file was copied twice. Not ruled out: an equal row in a file that has gone or changed."
+        elif seen.comparison.keyless:
+            cause += " Not ruled out: the source has deleted one of several equal rows."
         return replace(finding, cause=cause, advice=advice + _NO_RESET, reason="appended_twice")
     return replace(
         finding,

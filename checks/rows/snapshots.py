@@ -20,6 +20,15 @@ from checks.rows.survey import keyed
 from checks.tables import BUCKET, HASH, KEY, Between, Buckets, Condition, Field, Form, Measure
 from checks.wording import counted, inflected
 
+_OF_TABLES = (
+    "With no watermark, each run appends another snapshot.",
+    "Nothing, if snapshots are wanted. Otherwise have the job overwrite or merge.",
+)
+_OF_FILES = (
+    "A file was copied again, or several files held the same row.",
+    "Nothing, if that is meant. To have repeats count as a fault, take out `write: append`.",
+)
+
 
 @dataclass(frozen=True)
 class Judged:
@@ -98,6 +107,13 @@ def _judge_loads(
     expected = (
         (min(len(loads), 1) if newer else len(loads)) if evidence.runs else max(gains.values(), default=0)
     )
+    if files := comparison.source_table.files:
+        # A job may take each file only once, so another copy is owed only where all have come anew.
+        times = files.modified()
+        is_renewed = bool(times) and min(times) > before.sketch.at
+        if is_renewed and evidence.runs and not evidence.had_chance(max(times)):
+            return Judged(before, rows)
+        expected = min(expected, int(is_renewed))
     repeats = present.repeats or before.repeats or any(gain > 0 for gain in gains.values())
     # A job may read only new rows though the config names no watermark.
     reads_few = any(run.rows_read is not None and 2 * run.rows_read < seen.source.rows for run in loads)
@@ -170,6 +186,7 @@ def snapshot_findings(seen: Inspection, judged: Judged) -> Iterator[Finding]:
         )
     if (repeats := judged.rows - seen.destination.rows) > 0:
         what = "another" if seen.comparison.keyless else "a key"
+        cause, advice = _OF_FILES if seen.comparison.source_table.files else _OF_TABLES
         yield Finding(
             kind=Kind.ROWS_DUPLICATED,
             severity=Severity.NOTE,
@@ -177,8 +194,8 @@ def snapshot_findings(seen: Inspection, judged: Judged) -> Iterator[Finding]:
             table=spec.name,
             count=repeats,
             summary=f"{counted(repeats)} in {spec.name} repeat{'s' * (repeats == 1)} {what}.",
-            cause="With no watermark, each run appends another snapshot.",
-            advice="Nothing, if snapshots are wanted. Otherwise have the job overwrite or merge.",
+            cause=cause,
+            advice=advice,
             reason="snapshots",
         )
 

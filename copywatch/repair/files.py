@@ -26,6 +26,10 @@ def file_steps(spec: TableSpec, findings: Sequence[Finding], *, from_files: bool
     if lost and not from_files:
         text = "Copy the lost rows into a new file, with a one-off copy. `--keys FILE` lists them."
         yield Step(IN_FABRIC, text)
+    elif lost and not paths:
+        yield Step(
+            IN_FABRIC, f"Save the source's files anew, so that they get the present time, and run {spec.job}."
+        )
     elif lost:
         in_part = sorted(
             {path for f in lost for path in f.evidence.get("files_in_part", f.evidence.get("files", ()))}

@@ -125,8 +125,9 @@ def concluded(inputs: Inputs, memory: RowsMemory, done: Reconciled) -> Outcome[R
 
 def _counts(inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
     sides = inputs.sides.source(), inputs.sides.destination()
-    if (files := sides[0].files) and sides[0].has_more_rows_than(-1) and files.faults:
-        raise unread_files(files)  # A count of the other files proves nothing.
+    for side in sides:
+        if (files := side.files) and side.has_more_rows_than(-1) and files.faults:
+            raise unread_files(files)  # A count of the other files proves nothing.
     verdict, by_count, shortfall = counts_beyond(
         memory.known, inputs.spec, sides, inputs.runs, memory.by_count, inputs.now
     )

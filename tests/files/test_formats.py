@@ -52,6 +52,20 @@ def test_an_undeclared_form_is_never_guessed(landing, content, line, option):
     assert f"`{option}`" in checked["check_failed"]["advice"]
 
 
+def test_a_line_of_units_is_named(landing):
+    landing.put("orders/a.csv", CSV.replace("\n", "\n#,text,EUR,date\n", 1))
+    landing.arrived([], ROWS)
+    failed = landing.check()["check_failed"]
+    assert ("on line 2" in failed["cause"], "units" in failed["advice"]) == (True, True)
+
+
+@pytest.mark.parametrize(("copied", "counts"), [(" a ", {}), ("a", {"values_altered": 1})])
+def test_spaces_are_part_of_text_and_of_nothing_else(landing, copied, counts):
+    landing.put("orders/a.csv", "id, name, amount, day\n 1, a , 1.50 , 2026-01-02\n")
+    landing.arrived([], [(1, copied, "1.50", "2026-01-02")])
+    assert landing.check().counts == counts
+
+
 def test_a_stray_value_is_one_altered_row(landing):
     landing.put("orders/a.csv", CSV.replace("2,,,", "2,,lots,"))
     landing.arrived([], ROWS)

@@ -108,6 +108,51 @@ def test_a_bad_file_is_named_with_its_line_and_the_others_are_judged(landing, we
     assert landing.standing(hours=1) == "unknown"
 
 
+@pytest.mark.parametrize("key", [["id"], None])
+def test_an_appending_job_owes_no_second_copy_of_a_file_that_stays(landing, key):
+    landing.table |= {"write": "append", "key": key}
+    landing.orders("a.csv", range(10))
+    landing.arrived(range(10))
+    landing.check()
+    landing.ran(22)
+    assert landing.check(hours=24).counts == {}
+
+
+def test_an_appending_job_owes_a_copy_of_a_file_that_was_replaced(landing):
+    landing.table["write"] = "append"
+    landing.orders("a.csv", range(10))
+    landing.arrived(range(10))
+    landing.check()
+    landing.orders("a.csv", range(10), hours=19)
+    assert landing.check(hours=20).counts == {}
+    landing.ran(22)
+    assert landing.check(hours=24).counts == {"rows_missing": 10}
+
+
+def test_the_keys_file_holds_the_lost_rows_of_a_file(landing, tmp_path):
+    landing.table["key"] = None
+    landing.orders("a.csv", [1, 2, 2, 2])
+    landing.arrived([1, 2])
+    landing.command("repair", landing.check().incidents[0]["id"], "--keys", tmp_path / "lost.csv")
+    lines = (tmp_path / "lost.csv").read_text().splitlines()
+    assert lines == ["id,name,amount,day", *["2,n2,2.5,2026-01-02"] * 2]
+
+
+def test_a_bad_file_at_the_destination_stops_no_other_and_proves_no_loss(tmp_path, cli, engines):
+    copy = Watched(tmp_path, cli, engines("delta"), Folder(tmp_path))
+    copy.table |= {"destination": {"files": "out"}, "watermark": None}
+    copy.source.write("src", {"id": "bigint", "name": "text"}, [(1, "a"), (2, "b"), (3, "c")])
+    copy.destination.put("out/good.csv", b"id,name\n1,a\n2,wrong\n")
+    copy.destination.put("out/bad.csv", b'id,name\n3,"c\n')
+    copy.check()
+    checked = copy.check(hours=49)
+    assert checked.counts == {"values_altered": 1, "check_failed": None}
+    assert checked["check_failed"]["evidence"]["files"] == ["out/bad.csv"]
+    assert "1 row is in none of" in checked["check_failed"]["summary"]
+    (copy.destination.path / "out/bad.csv").unlink()
+    assert copy.check(hours=50).counts == {"values_altered": 1, "rows_missing": 1}
+
+
 def test_binary_files_are_compared_by_path_and_size(landing):
     landing.job["destination"], landing.table["key"] = "from", None
     landing.table |= {side: {"files": side, "format": "binary"} for side in ("source", "destination")}

@@ -143,12 +143,15 @@ class TextRows:
             advice = f"Set `{option}` as the job has it, or mend the file." if option else "Mend the file."
             if place not in self._shelf.faults:
                 self._shelf.tried(
-                    place, self._refusal(layout, n, value, f"{name} is no {read.type.name}", advice)
+                    place, self._refusal(layout, n, value, f"{name} is not of type {read.type.name}", advice)
                 )
 
     def _refusal(self, layout: Layout, n: int, value: str, fault: str, advice: str) -> Callable[[str], None]:
         def refuse(path: str) -> None:
             line = next((line for line, cells in self._records(layout, path) if cells[n] == value), None)
-            raise BadFile(f"on line {line}, {fault}" if line else f"a value of {fault}", advice)
+            units = " If that line holds units or a second header, take it out." * (
+                line == 2 == layout.header_line + 1
+            )
+            raise BadFile(f"on line {line}, {fault}" if line else f"a value of {fault}", advice + units)
 
         return refuse
