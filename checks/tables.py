@@ -220,6 +220,19 @@ class FileSet:
     show_columns: Callable[[], bool]  # False where the table's are only borrowed from the other side.
 
 
+@dataclass(frozen=True)
+class Activity:
+    """What an engine has counted of a table's writes. It is a hint: it may lag, and include rollbacks."""
+
+    epoch: str  # Two readings can be compared only where this is the same.
+    inserted: int  # Where `updated` is None, the engine tells only the table's rows, and this is those.
+    updated: int | None = None
+    deleted: int = 0
+    may_lag: bool = False
+    behind: int | None = None  # Rows seen written since the last reading, among those asked about.
+    position: tuple[int, int] | None = None  # The engine's own note of where to look for those.
+
+
 class Table(Protocol):
     """One side of a copy, with the job's filter applied. Every method raises `Unreadable` on failure."""
 
@@ -267,6 +280,9 @@ class Table(Protocol):
 
     def untouched(self) -> bool:
         """True where the engine can cheaply prove that nothing was written since the table was opened."""
+
+    def activity(self, since: Activity | None = None, behind: Sequence[Condition] = (), /) -> Activity | None:
+        """None where the engine has no cheap counter for this table."""
 
     def last_write(self) -> datetime | None:
         """When a row was last inserted or updated, where the engine keeps a log."""

@@ -13,8 +13,9 @@ import psycopg
 
 from benchmarks.speed import mariadb, tools
 from benchmarks.speed.chart import chart
-from benchmarks.speed.data import build_delta, build_postgres
+from benchmarks.speed.data import append_delta, build_delta, build_postgres
 from benchmarks.speed.meter import Timed, Wire, run
+from benchmarks.speed.reads import reads
 from benchmarks.speed.scenarios import Scenario, scenarios
 from benchmarks.speed.tools import Site
 from tests.support.servers import PostgresServer
@@ -31,7 +32,7 @@ def main() -> None:
     chosen = [s for s in scenarios(options.rows) if s.name in options.names or not options.names]
     for package in ("checks", "copywatch"):  # As pip does for an installed copy, and did for the peers.
         compileall.compile_dir(package, quiet=1)
-    ratios = {}
+    ratios, notes = {}, []
     print("| Work | Tool | Seconds | x floor | Queries | Wire MB | Peak MB |\n|---|---|--:|--:|--:|--:|--:|")
     with ExitStack() as stack:
         port = options.port or stack.enter_context(PostgresServer()).port
@@ -40,8 +41,11 @@ def main() -> None:
             site = Site(port, scratch / "lake", scratch)
             _build(scenario, site)
             ratios[scenario.title] = _measure(scenario, site, peers=not options.no_peers)
+            if scenario.delta and scenario.load:
+                notes.append(reads(scenario, site))
     if mariadb.NAME in options.names or not options.names:
         ratios[mariadb.TITLE] = mariadb.measure(options.rows, peers=not options.no_peers)
+    print("", *notes, sep="\n")
     if options.chart:
         options.chart.write_text(chart(ratios))
 
@@ -57,17 +61,28 @@ def _build(scenario: Scenario, site: Site) -> None:
     for table in scenario.copies:
         build_delta(site.lake, table) if scenario.delta else build_postgres(site.dsn("destination"), table)
     table = scenario.sources[0]
+    databases = ["source"] if scenario.delta else ["source", "destination"]
     if scenario.load:
-        _on_both(site, f"DELETE FROM {table.name} WHERE id > {table.rows}")
+        _execute(site, databases, f"DELETE FROM {table.name} WHERE id > {table.rows}")
+    if scenario.back_fill:
+        _execute(
+            site, ["source"], f"DELETE FROM {table.name} WHERE {scenario.back_fill.replace('n ', 'id ')}"
+        )
     if scenario.earlier_check:
         run(tools.copywatch(scenario, site, earlier=True)[0], _environment(site))
     if scenario.load:
         numbers = f"generate_series({table.rows + 1}::bigint, {table.rows + scenario.load})"
-        _on_both(site, f"INSERT INTO {table.name} {table.select(numbers)}")
+        _execute(site, databases, f"INSERT INTO {table.name} {table.select(numbers)}")
+        if scenario.delta:
+            append_delta(site.lake, table, numbers)
+    if scenario.back_fill:
+        late = replace(table, without=f"NOT ({scenario.back_fill})")
+        numbers = f"generate_series(1::bigint, {table.rows})"
+        _execute(site, ["source"], f"INSERT INTO {table.name} {late.select(numbers)}")
 
 
-def _on_both(site: Site, sql: str) -> None:
-    for database in ("source", "destination"):
+def _execute(site: Site, databases: list[str], sql: str) -> None:
+    for database in databases:
         with psycopg.connect(site.dsn(database), autocommit=True) as db:
             db.execute(sql)
 

@@ -55,8 +55,10 @@ def build_postgres(dsn: str, table: Table) -> None:
 
 def build_delta(folder: Path, table: Table) -> None:
     if not (folder / table.name).exists():
-        select = table.select(f"generate_series(1, {table.rows})")
-        db = duckdb.connect().execute("SET TimeZone = 'UTC'")
-        write_deltalake(
-            folder / table.name, db.sql(f"SELECT * REPLACE (changed::timestamptz AS changed) FROM ({select})")
-        )
+        append_delta(folder, table, f"generate_series(1, {table.rows})")
+
+
+def append_delta(folder: Path, table: Table, numbers: str) -> None:
+    db = duckdb.connect().execute("SET TimeZone = 'UTC'")
+    rows = db.sql(f"SELECT * REPLACE (changed::timestamptz AS changed) FROM ({table.select(numbers)})")
+    write_deltalake(folder / table.name, rows, mode="append")

@@ -18,6 +18,7 @@ class Scenario:
     flags: tuple[str, ...] = ()
     earlier_check: bool = False  # A check three days before, untimed, has left its state.
     load: int = 0  # Rows that come to both sides after that check.
+    back_fill: str | None = None  # The rows n that come to the source alone after it.
     soda: bool = False
     streamed: bool = False  # The source is `type: sql`, and the floor a fetch with the bare driver.
 
@@ -46,6 +47,12 @@ def scenarios(rows: int) -> list[Scenario]:
         copy = replace(source, without=f"n % {size // 5} = 17")
         keys = [17 + step * (size // 5) for step in range(5)]
         return Scenario(name, title, [source], [copy], missing, keys, delta=True, streamed=True)
+
+    def after_a_run(name: str, title: str, size: int, without: str = "false") -> Scenario:
+        table = [Table(name.replace("-", "_"), size, without=without, indexed=True)]
+        return Scenario(
+            name, title, table, table, {}, delta=True, flags=("--recent",), earlier_check=True, load=5_000
+        )
 
     def empty(name: str, title: str, source: Table) -> Scenario:
         copy = Table("nothing", 0)
@@ -106,6 +113,15 @@ def scenarios(rows: int) -> list[Scenario]:
             flags=("--recent",),
             earlier_check=True,
             load=5_000,
+        ),
+        after_a_run("run-delta", "After a clean run of 5,000 rows, to Delta", rows),
+        after_a_run("run-delta-large", "The same, with 10 times the rows", 10 * rows),
+        replace(
+            after_a_run("back-fill", "5 rows back-filled, then --recent", rows, five.without),
+            findings=missing,
+            keys=lost,
+            load=0,
+            back_fill=five.without,
         ),
         Scenario("many", "200 tables of 10,000 rows", small, small, {}, soda=True),
         streamed("sql", "A fifth of the rows through type: sql, 5 missing", rows // 5),

@@ -3,13 +3,12 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from checks.columns import FIRST_TICK, HOUR
 from checks.findings import Finding, Kind, Severity, Verdict
 from checks.hidden_rows import Rows
 from checks.jobs import Write
-from checks.rows.bookkeeping import after_full_look, after_recent_look, next_deadline, with_untraced
+from checks.rows.bookkeeping import after_full_look, next_deadline, with_untraced
 from checks.rows.cause_words import Cause
-from checks.rows.comparison import Comparison, Side
+from checks.rows.comparison import Comparison
 from checks.rows.differences import LETTERS
 from checks.rows.edits import carried_over
 from checks.rows.file_findings import unread_findings, with_files
@@ -21,14 +20,13 @@ from checks.rows.reloads import Excuse
 from checks.rows.reporting import row_findings, row_remarks
 from checks.rows.retention import Purge, find_purge, find_restart
 from checks.rows.snapshots import judge_snapshots, snapshot_findings
+from checks.rows.tally import ALWAYS_COUNTED, Activities, Tally, first_tally
 from checks.rows.values import with_values
-from checks.tables import Form, IsNull, Measure, Versions
+from checks.tables import Versions
 from checks.watermarks import Extremes, future_line, judge_precision, judge_watermarks
-from checks.wording import counted, moment
 
 # Up to this many rows, every full comparison takes in the values. A larger table has them swept.
 SMALL = 100_000
-_LOWEST = -(2**63)
 _OF_WATERMARKS = {Kind.WATERMARK_FUTURE, Kind.WATERMARK_NULL, Kind.WATERMARK_PRECISION}
 
 
@@ -41,7 +39,8 @@ class RowMemory:
     had_rows: bool = False
     compared_at: datetime | None = None  # The last full comparison,
     rows: int = 0  # its source rows,
-    mark: int | None = None  # and W, if it found nothing amiss.
+    mark: int | None = None  # and W, if it found nothing amiss. A clean repeat check moves it on.
+    tally: Tally | None = None  # What a repeat check holds its signs and counts against.
     values_at: datetime | None = None  # The last that took in every value.
     whole_at: datetime | None = None  # Each row that the source held then has been seen at the destination.
     waiting: int = 0  # Differences that are inside their deadline.
@@ -73,8 +72,21 @@ def reconcile(
     if values or wants_values(comparison, memory):
         comparison, remarks = with_values(comparison)
         memory = replace(memory, values_at=options.now)
-    done = conclude(inspect(comparison, memory.ledger, options), memory, options.now)
-    return replace(done, verdict=done.verdict + Verdict(remarks=remarks))
+    # Before the scan, so that what is written during it is a sign.
+    activities = _activities(comparison, memory.rows)
+    seen = inspect(comparison, memory.ledger, options)
+    done = conclude(seen, memory, options.now)
+    memory = done.memory
+    if memory.mark is not None:
+        activities = activities or _activities(comparison, memory.rows) or (None, None)
+        memory = replace(memory, tally=first_tally(seen, memory.mark, activities))
+    return replace(done, verdict=done.verdict + Verdict(remarks=remarks), memory=memory)
+
+
+def _activities(comparison: Comparison, rows: int) -> Activities | None:
+    if rows <= ALWAYS_COUNTED or comparison.watermark is None:
+        return None
+    return comparison.source_table.activity(), comparison.destination_table.activity()
 
 
 def wants_values(comparison: Comparison, memory: RowMemory) -> bool:
@@ -132,9 +144,7 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
         None if failing else ledger.whole_until,
         declared=seen.followed.declared,
     )
-    amiss = (
-        failing or excuse or not all(map(seen.proof.is_above, seen.pending.kept)) or _has_jumped(seen, now)
-    )
+    amiss = failing or excuse or not all(map(seen.proof.is_above, seen.pending.kept)) or has_jumped(seen, now)
     memory = replace(
         memory,
         ledger=ledger,
@@ -142,6 +152,7 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
         compared_at=now,
         rows=seen.source.rows,
         mark=None if amiss or comparison.watermark is None else seen.proof.mark,
+        tally=None,
         whole_at=ledger.whole_until,
         waiting=max(waiting, bool(excuse)),
         accepted=seen.accepted_rows + sum(each.rows for each in seen.followed.accepted),
@@ -149,45 +160,7 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
         deadline=deadline,
         look_again_at=excuse.look_again_at(now) if excuse else deadline,
     )
-    return Reconciled(verdict + _watermarks(seen, now), memory, seen.source.rows, seen)
-
-
-def reconcile_recent(comparison: Comparison, memory: RowMemory, options: CompareOptions) -> Reconciled:
-    """Compare only the rows above what the last full comparison proved, unless anything is amiss."""
-    now, memory = options.now, applicable(memory, comparison, options)
-    if memory.mark is None or memory.compared_at is None or comparison.watermark is None:
-        return reconcile(comparison, memory, options)
-    due = min(filter(None, (memory.compared_at + options.full_every, memory.look_again_at)))
-    if not memory.compared_at <= now < due or _null_watermarks_differ(comparison):
-        return reconcile(comparison, memory, options)
-    # The overlap takes in transactions that were open during the last full comparison.
-    is_time = comparison.watermark.form is Form.INSTANT
-    overlap = max(HOUR, comparison.watermark.source.column.type.unit) if is_time else 1
-    after = max(memory.mark - overlap, FIRST_TICK if is_time else _LOWEST)
-    seen = inspect(replace(comparison, after=after), memory.ledger, options)
-    fell = seen.proof.mark is None or seen.proof.mark < memory.mark
-    differs = any(group.rows for group in seen.proved.values()) or not all(
-        map(seen.proof.is_above, seen.pending.kept)
-    )
-    if fell or differs or comparison.has_unread_files or _has_jumped(seen, now) or not seen.source.rows:
-        return reconcile(comparison, memory, options)
-    remark = (
-        f"Compared only the newest {counted(seen.source.rows)}. The whole table, then of "
-        f"{counted(memory.rows)}, was last compared at {moment(memory.compared_at)}, "
-        f"and is due again at {moment(due)}."
-    )
-    ledger = after_recent_look(seen)
-    deadline = next_deadline(ledger, seen)
-    memory = replace(
-        memory,
-        ledger=ledger,
-        whole_at=ledger.whole_until,
-        waiting=seen.pending.rows + seen.waiting.rows,
-        deadline=deadline,
-        look_again_at=deadline,
-    )
-    verdict = Verdict(_watermarks(seen, now).findings, remarks=(remark, *row_remarks(seen, None)))
-    return Reconciled(verdict, memory, seen.source.rows)
+    return Reconciled(verdict + watermark_verdict(seen, now), memory, seen.source.rows, seen)
 
 
 def applicable(memory: RowMemory, comparison: Comparison, options: CompareOptions) -> RowMemory:
@@ -255,7 +228,7 @@ def _with_snapshots(
     return findings, replace(ledger, snapshots=judged.memory), judged.excuse
 
 
-def _has_jumped(seen: Inspection, now: datetime) -> bool:
+def has_jumped(seen: Inspection, now: datetime) -> bool:
     """With W in the future every new row lands behind it, where a repeat check does not look."""
     comparison, top = seen.comparison, seen.destination.highest
     if comparison.watermark is None or top is None:
@@ -264,19 +237,7 @@ def _has_jumped(seen: Inspection, now: datetime) -> bool:
     return future is not None and top > future
 
 
-def _null_watermarks_differ(comparison: Comparison) -> bool:
-    """A new row without a watermark is not among the newest."""
-
-    def nulls(side: Side) -> int:
-        stamp = side.view.watermark
-        if stamp is None or not stamp.column.nullable:
-            return 0
-        return int(side.table.measure(Measure("count"), where=(*side.view.where, IsNull(stamp.column)))[0])
-
-    return (rows := nulls(comparison.source)) > 0 and rows != nulls(comparison.destination)
-
-
-def _watermarks(seen: Inspection, now: datetime) -> Verdict:
+def watermark_verdict(seen: Inspection, now: datetime) -> Verdict:
     comparison = seen.comparison
     if comparison.watermark is None:
         return Verdict()

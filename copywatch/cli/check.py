@@ -27,7 +27,8 @@ def check(
     table: TableName = None,
     values: Annotated[bool, typer.Option("--values", help="Compare column values too.")] = False,
     recent: Annotated[
-        bool, typer.Option("--recent", help="Compare only rows newer than the last full comparison proved.")
+        bool,
+        typer.Option("--recent", help="Compare the newest rows, and all on a sign of a change behind them."),
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Judge, but store and send nothing.")] = False,
 ) -> None:

@@ -40,6 +40,8 @@ class BoundedReader:
         table.session = _BoundedSession(self, table.session)
         table.changing_columns = partial(self.call, table.changing_columns)
         table.untouched = partial(self.call, table.untouched)
+        activity = table.activity
+        table.activity = lambda *given: self.call(partial(activity, *given))
         table.last_write = partial(self.call, table.last_write)
         if table.files:
             table.files = replace(table.files, modified=partial(self.call, table.files.modified))

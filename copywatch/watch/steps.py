@@ -14,8 +14,9 @@ from checks.pairing import counterpart, matching_key
 from checks.rows.comparison import Comparison, compare
 from checks.rows.file_findings import refuse_unread, unread_files
 from checks.rows.inspection import Inspection
+from checks.rows.recent import reconcile_recent
 from checks.rows.recipe import is_recipe
-from checks.rows.reconciliation import Reconciled, RowMemory, reconcile, reconcile_recent
+from checks.rows.reconciliation import Reconciled, RowMemory, reconcile
 from checks.rows.slices import Sliced
 from checks.rows.sweep import SweepMemory, sweep
 from checks.rows.whole_rows import by_whole_rows
@@ -109,7 +110,8 @@ def _rows(inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
         return _counts(inputs, memory)
     # What stopped the last comparison may lie among the older rows.
     if inputs.depth is Depth.RECENT and not memory.failed_last_time:
-        return concluded(inputs, memory, reconcile_recent(comparison, memory.by_key, inputs.options))
+        done = reconcile_recent(comparison, memory.by_key, inputs.options, may_escalate=inputs.may_escalate)
+        return concluded(inputs, memory, done)
     done = reconcile(comparison, memory.by_key, inputs.options, values=inputs.depth is Depth.VALUES)
     return concluded(inputs, memory, done)
 

@@ -78,16 +78,16 @@ class PanicsOnRows(QueryBuilder):
 @pytest.mark.parametrize(
     ("place", "broken"),
     [
-        ("DeltaTable", panic),
-        ("DeltaTable.schema", panic),
-        ("QueryBuilder", panic),
-        ("QueryBuilder", PanicsOnRows),
+        ("reader.DeltaTable", panic),
+        ("reader.DeltaTable.schema", panic),
+        ("scans.QueryBuilder", panic),
+        ("scans.QueryBuilder", PanicsOnRows),
     ],
 )
 def test_a_panic_in_deltalake_fails_its_table_alone(lake, read, monkeypatch, place, broken):
-    monkeypatch.setattr(f"copywatch.engines.delta.reader.{place}", broken)
+    monkeypatch.setattr(f"copywatch.engines.delta.{place}", broken)
     with pytest.raises(Unreadable) as failure:
-        read(lake).measure(COUNT)
+        read(lake).has_more_rows_than(0)
     assert failure.value.connection is None
     assert "Delta table is whole" in failure.value.advice
 

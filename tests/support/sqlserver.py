@@ -69,6 +69,8 @@ CREATE VIEW sys.columns AS SELECT table_oid AS object_id, column_index AS column
         regexp_extract_all(split_part(kind, '(', 2), '\d+')::INT[] AS sizes FROM duckdb_columns());
 CREATE VIEW sys.computed_columns AS SELECT table_oid AS object_id, column_name AS name, 0 AS is_persisted,
   column_default AS definition FROM duckdb_columns() WHERE column_default IS NOT NULL;
+CREATE VIEW sys.partitions AS SELECT table_oid AS object_id, 1 AS index_id, estimated_size AS "rows"
+  FROM duckdb_tables();
 CREATE VIEW sys.sql_modules AS SELECT view_oid AS object_id, coalesce(comment, sql) AS definition
   FROM duckdb_views();
 CREATE VIEW sys.indexes AS SELECT table_oid AS object_id, constraint_index AS index_id, 1 AS is_unique,

@@ -4,24 +4,21 @@ deltalake reads the files, with deletion vectors and column mapping, and streams
 names into DuckDB, which runs it.
 """
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
-from deltalake import DeltaTable, QueryBuilder
+from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError, TableNotFoundError
 
-from checks.columns import Column
-from checks.tables import Row
 from copywatch.base.redaction import redact
 from copywatch.config.connections import DeltaConnection
 from copywatch.config.jobs import TableRef
 from copywatch.engines import failures
 from copywatch.engines.delta.lake import Lake
 from copywatch.engines.delta.log import last_write
+from copywatch.engines.delta.session import RELATION, QuerySession, Shared, TableSession, columns_of
+from copywatch.engines.delta.statements import DeltaQueries
 from copywatch.engines.delta.traits import TRAITS
 from copywatch.engines.duckdb.dialect import DuckDbDialect
 from copywatch.engines.duckdb.session import DuckDbSession
@@ -38,20 +35,21 @@ class DeltaReader:
         self._config = config
         self._lake = Lake(name, config)
         self._engine = DuckDbSession(name, config.timeout)
+        self._shared = Shared(self._engine, self.guarded)
 
     def open(self, ref: TableRef, where: str | None) -> SqlTable:
         where = enclosed(where, "duckdb")
         if ref.query:
             relation, tables = self._resolved(ref.query)
-            session = _Session(self, self._engine, tables, None)
+            session = QuerySession(self._shared, tables)
             with self.guarded():
-                session.register("")
+                session.register()
                 columns = self._engine.describe(relation)
             queries = Queries(_DIALECT, relation, where)
             return SqlTable(traits=TRAITS, session=session, queries=queries, columns=columns)
         table, name = self._load(ref)
         with self.guarded():
-            opened, columns = table.version(), _columns(table)
+            opened, columns = table.version(), columns_of(table)
 
         def untouched() -> bool:
             with self.guarded():
@@ -62,10 +60,13 @@ class DeltaReader:
             with self.guarded():
                 return last_write(table)
 
+        own = DeltaQueries(_DIALECT, f"{RELATION} AS {_DIALECT.quote(str(ref.table))}", where)
+        rows = TableSession(self._shared, table, own, where)
         return SqlTable(
             traits=TRAITS,
-            session=_Session(self, self._engine, {"cw_delta": table}, where or ""),
-            queries=Queries(_DIALECT, f"cw_delta AS {_DIALECT.quote(str(ref.table))}", where),
+            session=rows,
+            queries=own,
+            activity=rows.activity,
             columns=columns,
             name=name,
             untouched=untouched,
@@ -73,6 +74,7 @@ class DeltaReader:
         )
 
     def close(self) -> None:
+        self._shared.kept = None
         self._engine.close()
 
     @contextmanager
@@ -121,61 +123,3 @@ class DeltaReader:
                 node.set("this", exp.to_identifier(name))
                 node.set("db", None)
         return derived_table(tree.sql("duckdb"), "duckdb"), tables
-
-
-@dataclass
-class _Session:
-    reader: DeltaReader
-    engine: DuckDbSession
-    tables: dict[str, DeltaTable]
-    where: str | None  # None for a query, which may use any column.
-
-    def fetch(self, sql: str) -> list[Row]:
-        with self.reader.guarded():
-            self.register(sql)
-            return self.engine.fetch(sql)
-
-    def stream(self, sql: str) -> Iterator[Row]:
-        with self.reader.guarded():
-            self.register(sql)
-            yield from self.engine.stream(sql)
-
-    def register(self, sql: str) -> None:
-        for name, table in self.tables.items():
-            names = [column.name for column in _columns(table)]
-            used = [column for column in names if self._uses(sql, column)] or names[:1]
-            with self.engine.guarded():
-                table.update_incremental()
-                self.engine.db.register(name, _Scan(table, used))
-
-    def _uses(self, sql: str, column: str) -> bool:
-        return (
-            self.where is None or _DIALECT.quote(column) in sql or column.casefold() in self.where.casefold()
-        )
-
-
-class _Scan:
-    """An Arrow stream that starts anew each time DuckDB asks for it."""
-
-    def __init__(self, table: DeltaTable, columns: list[str]) -> None:
-        self._tables = QueryBuilder().register("t", table)
-        self._select = f"SELECT {', '.join(map(_DIALECT.quote, columns))} FROM t"
-        self._schema = self._tables.execute(f"{self._select} LIMIT 0").schema
-
-    def __arrow_c_schema__(self) -> object:
-        return self._schema.__arrow_c_schema__()
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._tables.execute(self._select).__arrow_c_stream__()
-
-
-def _columns(table: DeltaTable) -> list[Column]:
-    fields: list[dict[str, Any]] = json.loads(table.schema().to_json())["fields"]
-    return [
-        Column(
-            field["name"],
-            TRAITS.parse_type(field["type"] if isinstance(field["type"], str) else field["type"]["type"]),
-            field["nullable"],
-        )
-        for field in fields
-    ]

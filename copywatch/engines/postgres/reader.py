@@ -16,6 +16,7 @@ from copywatch.config.connections import PostgresConnection
 from copywatch.config.jobs import TableRef
 from copywatch.engines import failures
 from copywatch.engines.postgres import dsn
+from copywatch.engines.postgres.activity import read_activity
 from copywatch.engines.postgres.dialect import PostgresDialect
 from copywatch.engines.postgres.traits import TRAITS
 from copywatch.engines.sql.queries import Queries
@@ -118,7 +119,9 @@ class PostgresReader:
         columns = [_column(*attribute) for attribute in attributes or ()]
         # Only a large table has estimates, or is worth seeking in. A child may lack its parent's index.
         indexed = [key[0] for _, key in indexes or () if estimates and not has_children]
-        table = self._table(".".join(map(_DIALECT.quote, name)), where, columns, indexed)
+        relation = ".".join(map(_DIALECT.quote, name))
+        table = self._table(relation, where, columns, indexed)
+        table.activity = lambda since=None, behind=(): read_activity(self, relation, since, behind)
         table.name, table.estimates = name, estimates or {}
         table.unique_keys = [tuple(key) for _, key in indexes or ()]
         table.primary_key = next((tuple(key) for primary, key in indexes or () if primary), ())

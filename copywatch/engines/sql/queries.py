@@ -117,7 +117,7 @@ class Queries:
             number, bucket = dialect.value(*key[0]), dialect.divide("cw_n", buckets.width)
         else:
             number, bucket = hashing.key_number(key), f"ABS(cw_n % {dialect.integer(buckets.count)})"
-        ranges = _ranges(only, buckets.width) if only and buckets.width else []
+        ranges = key_ranges(only, buckets.width) if only and buckets.width else []
         seeks = len(ranges) > dialect.most_ranges and self._is_indexed(view.key[0]) and _sparse(only or ())
         if seeks:
             filters.append(f"{key[0][1]} BETWEEN cw_low AND cw_high")
@@ -284,7 +284,7 @@ def _sparse(buckets: Collection[int]) -> bool:
     return 16 * len(buckets) < max(buckets) - min(buckets)
 
 
-def _ranges(buckets: Collection[int], width: int) -> list[tuple[int, int]]:
+def key_ranges(buckets: Collection[int], width: int) -> list[tuple[int, int]]:
     """These buckets' keys, as closed ranges. Division goes toward zero, so bucket 0 spans both signs."""
     ranges: list[tuple[int, int]] = []
     for bucket in sorted(buckets):

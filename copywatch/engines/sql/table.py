@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from checks.columns import Column, find_name
 from checks.findings import Key, Unreadable
 from checks.jobs import TableSpec
-from checks.tables import KEY, Buckets, Checksum, Condition, FileSet, Measure, Row, Traits, View
+from checks.tables import KEY, Activity, Buckets, Checksum, Condition, FileSet, Measure, Row, Traits, View
 from checks.wording import suggestion
 from copywatch.config.jobs import TableRef
 from copywatch.config.runs import FabricRuns
@@ -61,6 +61,7 @@ class SqlTable:
     estimates: dict[str, int] = field(default_factory=dict)  # Integer columns' highest values, by statistics.
     changing_columns: Callable[[], Collection[str]] = tuple
     untouched: Callable[[], bool] = lambda: False
+    activity: Callable[..., Activity | None] = lambda *_: None
     last_write: Callable[[], datetime | None] = lambda: None
     files: FileSet | None = None
     fit: Callable[[Partner], None] = lambda _: None  # Files learn their columns so, before any row is read.

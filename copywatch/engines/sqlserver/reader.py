@@ -7,7 +7,7 @@ from itertools import groupby
 
 from checks.columns import Column
 from checks.findings import Unreadable
-from checks.tables import Row
+from checks.tables import Activity, Row
 from copywatch.config.connections import SqlServerConnection
 from copywatch.config.jobs import TableRef
 from copywatch.engines.failures import Denied, NoSuchTable
@@ -47,6 +47,7 @@ FROM sys.columns WHERE object_id = {} ORDER BY column_id
 """
 _COMPUTED = "SELECT name, definition FROM sys.computed_columns WHERE object_id = {} AND is_persisted = 0"
 _VIEW = "SELECT definition FROM sys.sql_modules WHERE object_id = {}"
+_ROWS = "SELECT SUM([rows]) FROM sys.partitions WHERE object_id = {} AND index_id IN (0, 1)"
 _KEYS = """
 SELECT i.index_id, i.is_primary_key, i.is_disabled, c.name
 FROM sys.indexes AS i
@@ -119,6 +120,8 @@ class SqlServerReader:
         indexes = groupby(self._session.fetch(_KEYS.format(object_id)), lambda row: row[:3])
         keys = [(primary, off, tuple(row[3] for row in rows)) for (_, primary, off), rows in indexes]
         table.primary_key = next((key for primary, _, key in keys if primary), ())
+        if not self._is_warehouse:
+            table.activity = lambda *_: self._activity(object_id)
         # A warehouse declares keys without enforcing them.
         table.unique_keys = [key for _, off, key in keys if not off and not self._is_warehouse]
         return table
@@ -182,6 +185,11 @@ class SqlServerReader:
         object_id, kind = self._objects[listed]
         found = self._session.fetch(_VIEW.format(object_id)) if kind == "V" else []
         return found[0][0] if found else None
+
+    def _activity(self, object_id: int) -> Activity | None:
+        """A memory-optimised table shows no rows there."""
+        [(rows,)] = self._session.fetch(_ROWS.format(object_id))
+        return Activity(str(object_id), int(rows)) if rows else None
 
     def _changing(self, object_id: int, columns: list[Column]) -> list[str]:
         formulas = {row[0]: row[1] for row in self._session.fetch(_COMPUTED.format(object_id))}

@@ -7,6 +7,7 @@ import pytest
 from tests.support.watched import at, numbered, without
 
 OLD = [(key, at(key * 100)) for key in range(1, 501)]
+SWAPPED = {"rows_missing": 1, "rows_extra": 1}
 LOAD = numbered(40, 60_000)
 
 
@@ -20,7 +21,8 @@ def test_a_repeat_check_says_how_much_it_covered(watch):
 
     assert checked.status == "ok"
     assert checked.remarks == (
-        "Compared only the newest 76 rows. The whole table, then of 500 rows, was last compared at "
+        "Compared only the newest 76 rows. The older ones were only counted. "
+        "The whole table, then of 500 rows, was last compared at "
         "2026-03-10 00:00 UTC, and is due again at 2026-03-11 00:00 UTC."
     )
 
@@ -34,7 +36,7 @@ def test_a_recent_loss_is_found_and_brings_on_the_full_comparison(watch):
     assert copy.check("--recent", hours=1)["rows_missing"]["keys"] == [[999], [60_001]]
 
 
-def test_an_old_loss_waits_for_the_full_comparison_and_then_stays(watch):
+def test_an_old_loss_is_found_by_its_count_and_then_stays(watch):
     copy = watch()
     copy.fill(OLD, OLD)
     copy.check()
@@ -42,7 +44,7 @@ def test_an_old_loss_waits_for_the_full_comparison_and_then_stays(watch):
 
     statuses = [copy.check(*flags, hours=1).counts for flags in (["--recent"], [], ["--recent"])]
 
-    assert statuses == [{}, {"rows_missing": 1}, {"rows_missing": 1}]
+    assert statuses == [{"rows_missing": 1}] * 3
 
 
 def test_the_first_check_is_always_full(watch):
@@ -56,9 +58,9 @@ def test_repeat_checks_alone_put_off_an_old_loss_by_a_day_at_most(watch):
     copy = watch()
     copy.fill(OLD, OLD)
     copy.check()
-    copy.fill([*OLD, (999, at(1))], OLD)
+    copy.fill([*OLD[1:], (999, at(1))], OLD)  # The counts still agree.
 
-    assert [copy.check("--recent", hours=hours).counts for hours in (23, 24)] == [{}, {"rows_missing": 1}]
+    assert [copy.check("--recent", hours=hours).counts for hours in (23, 24)] == [{}, SWAPPED]
 
 
 @pytest.mark.parametrize("jumped_before", [True, False])
@@ -88,9 +90,9 @@ def test_the_schedule_says_when_the_full_comparison_is_due(watch):
     copy.config["schedule"] = {"reconciliation": "7d"}
     copy.fill(OLD, OLD)
     copy.check()
-    copy.fill([*OLD, (999, at(1))], OLD)
+    copy.fill([*OLD[1:], (999, at(1))], OLD)  # The counts still agree.
 
-    assert [copy.check("--recent", hours=hours).counts for hours in (167, 168)] == [{}, {"rows_missing": 1}]
+    assert [copy.check("--recent", hours=hours).counts for hours in (167, 168)] == [{}, SWAPPED]
 
 
 def test_a_repeat_check_does_not_clear_a_fault_among_the_older_rows(watch):
