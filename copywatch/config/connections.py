@@ -122,7 +122,7 @@ class _StorageConnection(_Connection):
     @classmethod
     def _anchored(cls, path: str, info: ValidationInfo) -> str:
         if "://" in path:
-            return onelake_url(path.rstrip("/"), cls.top_folder)
+            return onelake_url(path.strip().rstrip("/"), cls.top_folder)
         return str(beside_config(Path(path), info))
 
 

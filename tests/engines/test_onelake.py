@@ -25,6 +25,8 @@ def connection(path):
             f"abfss://Sales@westus-{HOST}/a.Lakehouse/Tables",
         ),
         (TABLES, TABLES),
+        (f" {TABLES}/ ", TABLES),
+        (f"https://app.fabric.microsoft.com/groups/{WORKSPACE}/lakehouses/{LAKE}?experience=fabric", TABLES),
     ],
 )
 def test_a_path_may_be_pasted_as_fabric_gives_it(pasted, path):
