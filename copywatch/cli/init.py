@@ -132,7 +132,9 @@ def _changes(update: "Update", output: Path) -> Iterator[str]:
 
 
 def _to_do(outcome: "Proposal | Update") -> Iterator[str]:
-    for warning in outcome.warnings:
+    from copywatch.exports.connections import gateway_warning
+
+    for warning in (*map(gateway_warning, outcome.behind_gateway), *outcome.warnings):
         yield from ("", f"Warning: {warning}")
     if outcome.variables:
         yield from ("", "Set these environment variables, for what the definitions do not hold:")

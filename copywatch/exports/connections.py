@@ -22,7 +22,7 @@ class Connections:
     taken: Collection[str]
     lines: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)  # What to set each one to.
-    warnings: list[str] = field(default_factory=list)
+    behind_gateway: list[str] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)  # By identity.
 
     def name_of(self, system: System, job: str, side: str) -> str:
@@ -44,10 +44,7 @@ class Connections:
         what = " ".join(filter(None, (system.kind, title))) + known
         settings = self._settings(system, name, what, item_name)
         if system.behind_gateway:
-            self.warnings.append(
-                f"Fabric reaches {name} through a gateway, which copywatch cannot use. Run copywatch in a "
-                "network that reaches it, or remove it as its jobs' `source`."
-            )
+            self.behind_gateway.append(name)
         self.lines += [*comment(what), f"{scalar(name)}:", *indented([f"type: {system.engine}", *settings])]
         return name
 
@@ -71,6 +68,13 @@ class Connections:
             item_id=_guid(system.item_id),
         )
         return [setting(*blank) for blank in ENGINES[str(system.engine)].template(certain)]
+
+
+def gateway_warning(name: str) -> str:
+    return (
+        f"Fabric reaches {name} through a gateway, which copywatch cannot use. Run copywatch in a "
+        "network that reaches it, or remove it as its jobs' `source`."
+    )
 
 
 def _guid(text: str | None) -> str | None:

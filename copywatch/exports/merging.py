@@ -78,6 +78,14 @@ class Merge:
                 self._carry_gone_tables(entry, job)
         self._connections()
 
+    def in_use(self, proposed: Sequence[str]) -> tuple[str, ...]:
+        """The config's names for these connections, where a job still uses them."""
+        called = dict.fromkeys(self._called.get(name, name) for name in proposed)
+        return tuple(name for name in called if name in self._used())
+
+    def _used(self) -> set[str]:
+        return {job.get(side) for job in self._root["jobs"] if job for side in _SIDES}
+
     def _line_up_jobs(self) -> list[Versions]:
         configured = [job for job in self._root.get("jobs") or () if job]
         keys = (
@@ -120,7 +128,7 @@ class Merge:
 
     def _connections(self) -> None:
         old = {entry.identity: entry for entry in self._old.connections}
-        used = {job.get(side) for job in self._root["jobs"] if job for side in _SIDES}
+        used = self._used()
         for entry in self.lock.connections:
             locked, exported = old.pop(entry.identity, None), self._exported["connections"][entry.name]
             entry.called = self._called.get(entry.name, entry.name)
@@ -135,6 +143,8 @@ class Merge:
                     self._settings(
                         f"connection {entry.called}", Versions(exported, locked.settings, configured)
                     )
+                else:
+                    self._tell_address(entry, locked.settings if locked else {}, configured)
             elif entry.name in used:
                 put(self._section(self._root, "connections", CommentedMap()), entry.name, exported)
                 self.changes.append(f"Added connection {entry.name}.")
@@ -142,8 +152,16 @@ class Merge:
             entry.called = self._called.get(entry.name, entry.called)
             self.lock.connections += [entry] if entry.name in self._called else []
 
+    def _tell_address(self, entry: Proposed, locked: dict[str, Any], configured: Any) -> None:
+        """A job may have moved to another server, and would be compared with the old one."""
+        for key, new in entry.settings.items():
+            if key != "type" and "${" not in new and new not in (locked.get(key), plain(configured.get(key))):
+                self.kept.append(
+                    f"connection {entry.called} keeps your address. The exports give `{key}` {_shown(new)}."
+                )
+
     def _runs(self) -> None:
-        known = [*self._old.runs, *plain(_listed(self._root.get("runs")))]
+        known = [*self._old.runs, *plain(listed(self._root.get("runs")))]
         for source in self._exported.get("runs", ()):
             if not any(_same_source(other, source) for other in known if isinstance(other, dict)):
                 runs = self._section(self._root, "runs", CommentedSeq())
@@ -181,7 +199,7 @@ class Merge:
             self.changes.append(f"Added job {name}.")
 
     def _tables(self, job: Versions) -> None:
-        lists = (_listed((each or {}).get("tables")) for each in (job.exported, job.locked, job.configured))
+        lists = (listed((each or {}).get("tables")) for each in (job.exported, job.locked, job.configured))
         for table in line_up_tables(*lists):
             place = f"{job.configured['name']} / {table_name(table.configured or table.exported or {})}"
             if table.exported is None:
@@ -248,12 +266,12 @@ class Merge:
         return parent[key]
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     return [value] if isinstance(value, dict) else [item for item in value or () if item]
 
 
 def _table_names(job: Any) -> frozenset[str]:
-    return frozenset(table_name(table).casefold() for table in _listed(job.get("tables")))
+    return frozenset(table_name(table).casefold() for table in listed(job.get("tables")))
 
 
 def _has_table(name: str, job: Any) -> bool:

@@ -55,6 +55,7 @@ class Proposal:
     variables: dict[str, str]
     connections: dict[str, str]  # Names by identity.
     workspace_id: str | None
+    behind_gateway: tuple[str, ...]  # Connections.
     warnings: tuple[str, ...]
 
 
@@ -103,7 +104,8 @@ def propose(
         variables=connections.variables | webhook,
         connections=connections.names,
         workspace_id=exports.workspace_id,
-        warnings=(*connections.warnings, *exports.warnings),
+        behind_gateway=tuple(connections.behind_gateway),
+        warnings=exports.warnings,
     )
 
 

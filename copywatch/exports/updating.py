@@ -22,14 +22,14 @@ from copywatch.config.mistakes import Mistakes
 from copywatch.exports.items import Exports
 from copywatch.exports.lock import lock_path, read_lock
 from copywatch.exports.matching import table_name
-from copywatch.exports.merging import Merge
+from copywatch.exports.merging import Merge, listed
 from copywatch.exports.proposal import Proposal, propose
 from copywatch.exports.round_trip import Document
 from copywatch.exports.yaml_text import comment
 from copywatch.reports.plain import printable
 
 _GONE = "# GONE from the exports: "
-_MARK = re.compile(rf"(?m)^ *{_GONE}(.*)\n")
+_MARK = re.compile(rf"(?m)^( *){_GONE}(.*)\n")
 _BOMS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", codecs.BOM_UTF8: "utf-8"}
 
 
@@ -38,6 +38,7 @@ class Update:
     changes: list[str]
     kept: list[str]
     variables: dict[str, str]  # Those that the config did not read before.
+    behind_gateway: tuple[str, ...]
     warnings: tuple[str, ...]
 
 
@@ -67,7 +68,7 @@ class SavedConfig:
     def update(self, exports: Exports, now: datetime) -> Update:
         known = {each.identity: each.name for each in self._lock.connections} if self._lock else {}
         proposal = propose(exports, now, known, self.settings.get("connections") or ())
-        unmarked = _MARK.sub("", self._text)
+        unmarked, marked = self._without_marks()
         try:
             document = Document(unmarked)
         except YAMLError as error:
@@ -77,7 +78,6 @@ class SavedConfig:
             ) from None
         merge = Merge(document, self._lock, proposal, complete=not exports.unread)
         merge.run()
-        marked = _MARK.findall(self._text)
         gone = {_title(job, table) for job, table in merge.gone}
         unknown = {_title(job, table) for job, table in merge.unknown}
         gone |= {title for title in marked if exports.unread or title in unknown}
@@ -99,7 +99,32 @@ class SavedConfig:
                 pass
         before, after = (set(re.findall(r"\$\{(\w+)\}", each)) for each in (self._text, text))
         variables = {name: wanted for name, wanted in proposal.variables.items() if name in after - before}
-        return Update(changes, merge.kept, variables, proposal.warnings)
+        warnings = proposal.warnings
+        if merge.kept and not self._lock:
+            warnings += (
+                f"There was no {lock_path(self.path).name}, so a change in Fabric looks like your edit. "
+                "Copy in each value above that is right: it is shown once, and followed once it is copied.",
+            )
+        return Update(changes, merge.kept, variables, merge.in_use(proposal.behind_gateway), warnings)
+
+    def _without_marks(self) -> tuple[str, list[str]]:
+        """The text, and the titles that were marked. What a user added to a mark stays as a comment."""
+        locked = [each.settings | {"name": each.called} for each in self._lock.jobs] if self._lock else []
+        titles = {
+            _title(job, table)
+            for job in (*(self.settings.get("jobs") or ()), *locked)
+            for table in (None, *listed(job.get("tables")))
+        }
+        marked = []
+
+        def note(mark: re.Match[str]) -> str:
+            indent, said = mark[1], mark[2].rstrip()
+            fitting = (each for each in titles if re.match(rf"{re.escape(each)}(?!\w| / )", said))
+            marked.append(max(fitting, key=len, default=said))
+            added = said.removeprefix(marked[-1]).lstrip(" #")
+            return added and f"{indent}# {added}\n"
+
+        return _MARK.sub(note, self._text), marked
 
     def _annotated(self, text: str, gone: set[str], merge: Merge, proposal: Proposal) -> str:
         remarks = {job.name: job.remarks for job in proposal.jobs}

@@ -110,6 +110,21 @@ def test_what_is_gone_is_marked_until_it_returns(project):
     assert project.text == before
 
 
+def test_a_note_typed_onto_a_mark_stays(project):
+    project.holds(sales=copy_job(ORDERS))
+    project.update()
+    project.edit("exports: stock", "exports: stock, ask Bob first")
+    project.edit("exports: sales / dbo.lines", "exports: sales / dbo.lines  # Keep until May.")
+    assert project.update().startswith("Nothing changed")
+    project.holds(sales=copy_job(ORDERS, activity("lines")))
+    project.update()
+    assert [project.text.count(words) for words in ("ask Bob first", "# Keep until May.", "GONE")] == [
+        1,
+        1,
+        1,
+    ]
+
+
 def test_an_unreadable_job_is_not_gone(project):
     before = project.text
     (project.exports / "stock.CopyJob" / "copyjob-content.json").write_text("{")

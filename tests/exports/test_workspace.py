@@ -176,6 +176,19 @@ def test_a_refused_lookup_leaves_a_variable_until_it_is_allowed_and_takes_nothin
     assert "postgresql://pg/crm" in file.read_text()
 
 
+def test_without_a_lock_a_moved_server_is_told_under_the_configs_name(fabric, cli, tmp_path):
+    fabric.add_item("sales", files={"copyjob-content.json": copy_job(activity(), source=external("MySql"))})
+    arguments = ("init", "--workspace", WORKSPACE, "--output", tmp_path / "c.yaml")
+    connect(fabric, "c-1", "old;shop")
+    cli(*arguments)
+    (tmp_path / "c.yaml.lock").unlink()
+    connect(fabric, "c-1", "new;shop", connectivity="OnPremisesGateway")
+    said = cli(*arguments, "--update").stdout
+    assert "connection shop keeps your address. The exports give `url` mysql://new/shop." in said
+    assert "There was no c.yaml.lock" in said
+    assert "reaches shop through a gateway" in said
+
+
 def test_a_refused_job_type_drops_no_item(fabric, cli, tmp_path, monkeypatch):
     added = [{"name": "upper", "value": "$$UPPERBOUND"}]
     content = copy_job(activity(watermark={"name": "modified"}, auditColumns=added))
