@@ -5,7 +5,7 @@ from datetime import datetime
 
 from checks.findings import Finding, Severity, worst
 from checks.incidents import Incident
-from copywatch.base.standing import TableStanding
+from copywatch.base.standing import Gap, TableStanding
 
 BEING_SENT = "Another pass is sending."
 
@@ -22,6 +22,10 @@ class Checked:
     seconds: float = 0.0
     queries: int = 0
     standing: TableStanding | None = None
+
+    @property
+    def is_unconfirmed(self) -> bool:
+        return self.standing is not None and self.standing.gap is Gap.UNCONFIRMED
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,9 @@ class Result:
     def status(self) -> str:
         unresolved = (incident.severity for incident in self.incidents if not incident.resolved_at)
         severity = worst((*(finding.severity for finding in self.findings), *unresolved))
-        return "ok" if severity is Severity.NOTE else severity.value
+        if severity is not Severity.NOTE:
+            return severity.value
+        return "warning" if any(look.is_unconfirmed for look in self.checked) else "ok"
 
     @property
     def exit_status(self) -> int:

@@ -68,7 +68,7 @@ def _case(name: _Name, looks: list[Checked], findings: list[Finding]) -> Element
         return case
     if looks and all(look.skipped for look in looks):
         SubElement(case, "skipped", message=" ".join(remarks))
-    elif not all(standing.is_watched for standing in standings):
+    elif any(look.is_unconfirmed for look in looks) or not all(each.is_watched for each in standings):
         SubElement(case, "skipped", message=" ".join(stands))
     if said:
         SubElement(case, "system-out").text = said

@@ -9,7 +9,7 @@ from checks.findings import Finding, Severity
 from checks.incidents import Incident
 from checks.wording import counted, moment
 from copywatch.base.result import Checked, Delivery, Result
-from copywatch.base.standing import Gap, Standing
+from copywatch.base.standing import Standing
 from copywatch.reports.carried import carried_over, incident_ids
 from copywatch.reports.plain import advice_for, first_few, first_files, first_keys, place, unsaid
 from copywatch.reports.terminal import MARGIN, STYLES, TerminalPage
@@ -36,9 +36,7 @@ def print_result(result: Result, console: Console | None = None, *, stored: bool
     watched = [look.standing.is_watched for look in result.checked if look.standing]
     if result.status == "ok" and not all(watched):
         word, style = "PARTLY WATCHED" if any(watched) else "NOT WATCHED", "bold"
-    if result.status == "ok" and any(
-        look.standing and look.standing.gap is Gap.UNCONFIRMED for look in result.checked
-    ):
+    if result.status == "warning" and any(look.is_unconfirmed for look in result.checked):
         word, style = "NOT CONFIRMED", "bold"
     page.line(f"{word}: ", _totals(result), style, hang=0)
     page.print()

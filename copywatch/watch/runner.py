@@ -8,10 +8,9 @@ from traceback import format_tb
 from typing import Any, TypeVar
 
 from checks.acceptance import without_known
-from checks.findings import Kind, Unreadable, Verdict
+from checks.findings import Kind, Severity, Unreadable, Verdict
 from checks.schema.narrowing import blame_narrowing
-from checks.second_look import CATCHES_UP, after_look, lag_could_explain
-from checks.wording import duration
+from checks.second_look import after_look, awaited, lag_could_explain, never_confirmed, without_doubted
 from copywatch.base.depth import Depth
 from copywatch.base.errors import StateError
 from copywatch.watch.inputs import Inputs, TableMemory
@@ -75,13 +74,15 @@ def _looked_twice(step: Step[Any], inputs: Inputs, before: TableMemory) -> tuple
     own = after_look(
         earlier, outcome.verdict, inputs.now, is_current=not inputs.sides.may_lag, is_partial=is_partial
     )
-    doubted = [each.summary for each in lag_could_explain(outcome.verdict) if not own[each.kind].confirmed]
-    if doubted:
-        stop = Skipped(
-            f"Not confirmed yet: {doubted[0]} A Lakehouse's SQL endpoint can be behind, "
-            f"so it takes another check in {duration(CATCHES_UP)} or more."
-        )
-        outcome, memory = Outcome(Verdict(), step.recall(before), stopped=stop), before
+    if doubted := [each for each in lag_could_explain(outcome.verdict) if not own[each.kind].confirmed]:
+        rest = without_doubted(outcome.verdict, doubted)
+        if any(finding.severity is Severity.FAILING for finding in rest.findings):
+            outcome = replace(outcome, verdict=rest)
+        else:
+            failure = never_confirmed(own)
+            verdict = Verdict((failure.finding(inputs.job.name, inputs.table.name),) if failure else ())
+            stop = failure or Skipped(awaited(doubted[0]))
+            outcome, memory = Outcome(verdict, step.recall(before), stopped=stop), before
     suspicions = {name: each for name, each in (before.state.suspicions | {step.name: own}).items() if each}
     return outcome, replace(memory, state=replace(memory.state, suspicions=suspicions))
 

@@ -118,6 +118,32 @@ def test_a_sleeping_endpoint_gets_a_second_look_before_rows_count_as_lost(lake):
     assert lake.check(hours=48).counts == lake.check(hours=48 + MINUTE).counts == {"rows_missing": 1}
 
 
+def test_a_daily_check_that_never_confirms_is_not_ok_and_pages_on_the_third_day(lake):
+    days = []
+    for day in range(3):
+        lake.fill(numbered(9), without(numbered(9), 2 + day))
+        days.append(lake.check(hours=24 * day))
+    assert [(day.status, day.exit_code) for day in days] == [("warning", 0), ("warning", 0), ("unknown", 3)]
+    assert [incident["kinds"] for incident in days[2].incidents] == [["check_failed"]]
+    lake.fill(numbered(9), numbered(9))
+    assert lake.check(hours=48 + 5 * MINUTE).status == "ok"
+
+
+def test_a_doubt_of_one_kind_hides_no_loss_that_is_confirmed(lake):
+    lake.fill(numbered(9), without(numbered(9), 2))
+    assert "<skipped" in lake.command("check", "--format", "junit").stdout
+    lake.fill(numbered(9), [*without(numbered(9), 2, 5), (5, at(0))])
+    checked = lake.check(hours=24)
+    assert (checked.counts, "Not confirmed yet" in checked.remarks) == ({"rows_missing": 1}, True)
+
+
+def test_lag_on_the_day_after_a_mended_loss_is_no_loss(lake):
+    lake.fill(numbered(9), without(numbered(9), 2))
+    assert [lake.check(hours=hours).counts for hours in (0, 24)] == [{}, {"rows_missing": 1}]
+    lake.fill(numbered(9), without(numbered(9), 7, 8))
+    assert lake.check(hours=48).counts == {}
+
+
 def test_what_only_the_sweep_sees_is_confirmed_too(lake, monkeypatch):
     monkeypatch.setattr("checks.rows.reconciliation.SMALL", 1)
     lake.table["sweep"] = "1d"
