@@ -15,14 +15,15 @@ def report(
     now: Now = None,
 ) -> None:
     """Write the status page as one file. It reads the stored state, and checks and sends nothing."""
-    from copywatch.config.loading import load_config
+    from copywatch.config.loading import config_path, load_config
     from copywatch.context import open_context
     from copywatch.page.rendering import render_page
+    from copywatch.page.request import PageRequest
     from copywatch.status.liveness import refuse_the_past
 
     with open_context(load_config(config), now) as context:
         refuse_the_past(context)
-        page = render_page(context)
+        page = render_page(context, PageRequest(config=(config or config_path()).absolute()))
     try:
         # A slip of the tab key must not cost the config or the state.
         if output.suffix.lower() not in (".html", ".htm") and output.is_file() and output.stat().st_size:

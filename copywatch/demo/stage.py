@@ -16,6 +16,7 @@ from copywatch.config.loading import load_config
 from copywatch.context import open_context
 from copywatch.demo.copy_job import CONFIG, CopyJob
 from copywatch.page.rendering import render_page
+from copywatch.page.request import PageRequest
 from copywatch.repair.plan import Plan, as_text
 from copywatch.repair.planning import plan_repair
 from copywatch.reports.text import print_result
@@ -86,7 +87,7 @@ class Stage:
     def write_page(self) -> Path:
         page = self.config_file.with_name("status.html")
         with open_context(self._config, self._checked_at) as context:
-            page.write_text(render_page(context), encoding="utf-8")
+            page.write_text(render_page(context, PageRequest(config=self.config_file)), encoding="utf-8")
         return page
 
     def _prompt(self, command: str) -> None:

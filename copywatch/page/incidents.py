@@ -1,12 +1,13 @@
 """Incidents as the page tells them: the first few in full, and the rest in brief."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from checks.findings import Finding, Kind
 from checks.incidents import Incident, Problem
 from checks.wording import moment
 from copywatch.page.charts import Chart, evidence_charts
+from copywatch.page.commands import incident_commands
 from copywatch.page.runs import RunDigest
 from copywatch.page.status import Status
 from copywatch.reports.plain import advice_for, first_keys
@@ -15,15 +16,6 @@ from copywatch.state.routing import Routing
 
 _PROBLEMS_TOLD = 5
 _CHARTS_EACH = 4
-_REPAIRABLE = {
-    Kind.ROWS_MISSING,
-    Kind.ROWS_STALE,
-    Kind.ROWS_DUPLICATED,
-    Kind.ROWS_EXTRA,
-    Kind.VALUES_ALTERED,
-    Kind.COUNT_GAP,
-    Kind.TYPE_NARROWED,
-}
 _SEEN_IN_RUNS = {Kind.REFRESH_DELAYED, Kind.TIMEOUT_RISK}
 
 
@@ -56,11 +48,12 @@ class Story:
 
 
 def in_brief(incident: Incident, routing: Routing) -> Story:
-    commands = tuple(f"copywatch {command}" for command in _commands(incident))
+    mute = None if incident.resolved_at else routing.mute(incident)
+    commands = tuple(incident_commands(incident, mute))
     owners = routing.owners(incident.subject)
     if incident.resolved_at:
         return Story(incident, Status.RESOLVED, owners, None, commands)
-    return Story(incident, Status.of(incident.severity), owners, routing.mute(incident), commands)
+    return Story(incident, Status.of(incident.severity), owners, mute, commands)
 
 
 def in_full(story: Story, runs: RunDigest) -> Story:
@@ -76,18 +69,6 @@ def in_full(story: Story, runs: RunDigest) -> Story:
         advised = replace(finding, advice=advice_for(finding, incident.id))
         told.append(Told(advised, Status.of(finding.severity), _facts(problem, incident), charts))
     return replace(story, told=tuple(told))
-
-
-def _commands(incident: Incident) -> Iterator[str]:
-    """The most useful first."""
-    kinds = set() if incident.resolved_at else {problem.finding.kind for problem in incident.problems}
-    if kinds & _REPAIRABLE:
-        yield f"repair {incident.id}"
-    if Kind.CHECK_FAILED in kinds:
-        yield "doctor"
-    yield f"explain {incident.id}"
-    if incident.state == "open":
-        yield f"ack {incident.id}"
 
 
 def _facts(problem: Problem, incident: Incident) -> dict[str, str]:

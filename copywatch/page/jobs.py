@@ -48,15 +48,18 @@ def job_blocks(
         by_job[incident.subject.job].append(incident)
     unread_runs = [i for i in by_job[None] if i.subject.connection not in context.config.connections]
     standings, blocks = Standings(context, incidents), []
+    last_to_end = context.state.mutes.active(context.now)[::-1]
     for job in context.config.jobs:
         cut_off = [i for i in by_job[None] if i.subject.connection in (job.source, job.destination)]
         by_table = _by_table(job, by_job[job.name])
+        mutes = [mute for mute in last_to_end if mute.job == job.name]
         lines = []
         for table in job.tables:
             state = states.get(table_key(job.name, table.name), TableState())
             last_run = runs.latest.get((job.name, table.name))
+            mute = next((m for m in mutes if m.table in (None, table.name)), None)
             known = StoredFacts(
-                state, standings.of(job, table, state), by_table[table.name] + cut_off, last_run
+                state, standings.of(job, table, state), by_table[table.name] + cut_off, last_run, mute
             )
             lines.append(table_line(job, table, known, silent=silent))
         names = {table.name for table in job.tables}

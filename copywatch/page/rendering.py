@@ -12,39 +12,49 @@ from markupsafe import Markup
 
 from checks.wording import counted, duration, moment
 from copywatch.context import Context
+from copywatch.page.commands import lift_command
+from copywatch.page.request import PageRequest
 from copywatch.page.runs import TABLES_CHARTED
 from copywatch.page.status import Status
 from copywatch.page.view import RECENTLY, build_page
+from copywatch.reports.lines import with_config
 from copywatch.reports.plain import clipped, instant, printable
 
+_STYLES = ("page.css",)
+_SCRIPTS = ("page.js",)
 _LONGEST_TEXT = 1_000
 # Commands and config keys in a sentence, but not the names that some SQL quotes in the same way.
 _CODE = re.compile(r"(?<!\S)`([^`]+)`(?![`)]|, `)")
 
 
-def render_page(context: Context) -> str:
+def render_page(context: Context, request: PageRequest | None = None) -> str:
     """Reads the stored state and nothing else."""
+    request = request or PageRequest()
     template = _environment().get_template("page.html")
     return template.render(
         page=build_page(context),
+        request=request,
+        command=partial(with_config, config=request.config),
         ago=partial(_ago, context.now),
-        policy=content_policy(),
-        style=Markup(_asset("page.css")),
-        script=Markup(_asset("page.js")),
+        policy=content_policy(served=request.served),
+        style=Markup(_joined(_STYLES)),
+        script=Markup(_joined(_SCRIPTS)),
     )
 
 
-def content_policy() -> str:
-    """The page's own style and script, and no request at all."""
-    style, script = (b64encode(sha256(_asset(n).encode()).digest()).decode() for n in ("page.css", "page.js"))
+def content_policy(*, served: bool = False) -> str:
+    """The page's own style and script, and no request at all but to its own server."""
+    own = "'self'" if served else "'none'"
+    style, script = (b64encode(sha256(_joined(n).encode()).digest()).decode() for n in (_STYLES, _SCRIPTS))
     return (
         f"default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; img-src data:; "
-        "base-uri 'none'; form-action 'none'"
+        f"base-uri 'none'; form-action {own}; connect-src {own}"
     )
 
 
-def _asset(name: str) -> str:
-    return (files("copywatch.page") / "templates" / name).read_text(encoding="utf-8")
+def _joined(assets: tuple[str, ...]) -> str:
+    folder = files("copywatch.page") / "templates"
+    return "".join((folder / name).read_text(encoding="utf-8") for name in assets)
 
 
 @cache
@@ -66,6 +76,7 @@ def _environment() -> Environment:
         "prose": _prose,
     }
     environment.globals |= {"Status": Status, "RECENTLY": RECENTLY, "TABLES_CHARTED": TABLES_CHARTED}
+    environment.globals["lift_command"] = lift_command
     return environment
 
 

@@ -11,7 +11,9 @@ from checks.wording import duration
 from copywatch.base.standing import Contract, Gap, Standing, TableStanding
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.page.charts import Chart
+from copywatch.page.commands import table_commands
 from copywatch.page.status import Status, gravest
+from copywatch.state.mutes import Mute
 from copywatch.state.tables import TableState
 
 _GAPS = {
@@ -25,6 +27,7 @@ _GAPS = {
 
 @dataclass(frozen=True, kw_only=True)
 class TableLine:
+    job: str
     name: str
     status: Status
     setup: str
@@ -37,7 +40,12 @@ class TableLine:
     gaps: tuple[str, ...]  # What could not be checked.
     notes: tuple[str, ...]
     incidents: tuple[Incident, ...]
+    mute: Mute | None
     charts: tuple[Chart, ...] = ()
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        return table_commands(self.job, self.name, self.mute)
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,7 @@ class StoredFacts:
     standing: TableStanding
     incidents: Sequence[Incident]  # Its own, its job's where they name it, and its connections'.
     last_run: Run | None
+    mute: Mute | None
 
 
 def table_line(job: JobConfig, table: TableConfig, known: StoredFacts, *, silent: bool) -> TableLine:
@@ -63,7 +72,9 @@ def table_line(job: JobConfig, table: TableConfig, known: StoredFacts, *, silent
     notes = [note.summary for step in state.steps.values() for note in step.notes]
     notes += (remark for step in state.steps.values() for remark in step.remarks)
     return TableLine(
+        job=job.name,
         name=table.name,
+        mute=known.mute,
         status=gravest([_status(standing, silent=silent), *severities]),
         setup=_setup(table),
         contract=_contract(table, standing),
