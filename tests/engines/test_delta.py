@@ -72,7 +72,7 @@ def panic(*_, **__):
 
 class PanicsOnRows(QueryBuilder):
     def execute(self, sql):
-        return super().execute(sql) if sql.endswith("LIMIT 0") else panic()
+        return super().execute(sql) if sql.startswith("SET") or sql.endswith("LIMIT 0") else panic()
 
 
 @pytest.mark.parametrize(

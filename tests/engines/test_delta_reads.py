@@ -169,3 +169,21 @@ def test_a_comparison_that_names_lost_rows_reads_its_columns_once(watch):
     before = int(IO.read_text().split()[1])
     assert copy.check().counts["rows_missing"] == 5
     assert int(IO.read_text().split()[1]) - before < 1.5 * stored
+
+
+@counts_bytes
+def test_the_newest_rows_cost_little_more_than_their_own_file(engines, read):
+    lake = engines("delta")
+    for numbers in ("range(200000)", "range(200000, 200100)"):
+        rows = duckdb.sql(
+            "SELECT n AS id, TIMESTAMP '2026-01-01' + n * INTERVAL '1000123 microseconds' AS changed "
+            f"FROM {numbers} AS numbers(n)"
+        )
+        write_deltalake(lake.folder("t"), rows, mode="append")
+    table = read(lake)
+    key, changed = fields(table)
+    newest = View((key,), changed, where=(Between(changed, stamp(199_999)),))
+
+    before = int(IO.read_text().split()[1])
+    assert table.digests(newest, Buckets())[0].rows == 100
+    assert int(IO.read_text().split()[1]) - before < 300_000

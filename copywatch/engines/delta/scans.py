@@ -11,6 +11,8 @@ from copywatch.engines.sql.dialect import quoted
 
 # Of one table's columns, in memory. A key and a watermark fit for six million rows.
 MOST_KEPT_BYTES = 100_000_000
+# By default half a megabyte is read of each file, only to learn that none of its row groups is needed.
+_FOOTER = "SET datafusion.execution.parquet.metadata_size_hint = 65536"
 
 
 class Scan:
@@ -18,6 +20,7 @@ class Scan:
 
     def __init__(self, table: DeltaTable, columns: Collection[str], tests: Collection[str]) -> None:
         self._tables = QueryBuilder().register("t", table)
+        self._tables.execute(_FOOTER)
         select = f"SELECT {', '.join(map(quoted, columns))} FROM t"
         self._select = f"{select} WHERE {' AND '.join(sorted(tests))}" if tests else select
         self._schema = self._tables.execute(f"{select} LIMIT 0").schema
