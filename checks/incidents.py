@@ -11,7 +11,20 @@ from checks.wording import moment
 
 TIMELINE_LENGTH = 50
 PROBLEMS_KEPT = 50
+# A loss has grown much at ten times the rows that were last told, and a hundred more.
+_GROWTH, _LEAST_GROWTH = 10, 100
 _CLOCK_SKEW = timedelta(seconds=30)
+LOSSES = frozenset(
+    {
+        Kind.ROWS_MISSING,
+        Kind.ROWS_STALE,
+        Kind.ROWS_DUPLICATED,
+        Kind.ROWS_EXTRA,
+        Kind.ROWS_SKIPPED,
+        Kind.VALUES_ALTERED,
+        Kind.COUNT_GAP,
+    }
+)
 _KIND_ORDER = {kind: place for place, kind in enumerate(Kind)}
 
 
@@ -48,6 +61,11 @@ class Problem:
     finding: Finding
     first_seen: datetime
     last_seen: datetime
+    told_count: int | None = None  # Where the count has moved since the timeline last gave it.
+
+    @property
+    def count_told(self) -> int:
+        return self.told_count or self.finding.count or 0
 
     @property
     def since(self) -> datetime:
@@ -87,12 +105,23 @@ class Incident:
     acknowledged_at: datetime | None = None
     muted_until: datetime | None = None
     resolution: Resolution | None = None
+    worst_count: int | None = None  # The most rows that one of its findings counted.
+    tables: tuple[str, ...] = ()  # Every table that its findings have named.
 
     def __post_init__(self) -> None:
+        findings = [problem.finding for problem in self.problems]
+        counts = (self.worst_count, *(f.count for f in findings if f.kind in LOSSES))
+        object.__setattr__(self, "worst_count", max(filter(None, counts), default=None))
+        tables = dict.fromkeys((*self.tables, *(f.table for f in findings if f.table)))
+        object.__setattr__(self, "tables", tuple(tables))
         if self.resolved_at and self.resolution is None:
             lines = {event.text for event in self.timeline}
             how = next((how for how, line in _ENDINGS.items() if line in lines), Resolution.MENDED)
             object.__setattr__(self, "resolution", how)
+
+    @property
+    def worst_severity(self) -> Severity:
+        return worst((self.severity, *(event.severity for event in self.timeline if event.severity)))
 
     @property
     def state(self) -> str:
@@ -203,28 +232,44 @@ def rewound(incident: Incident, now: datetime, present: datetime) -> Incident:
 
 
 def is_worse(after: Incident, before: Incident) -> bool:
-    return after.severity.rank > before.severity.rank or bool(_failing(after) - _failing(before))
+    if after.severity.rank > before.severity.rank or _failing(after) - _failing(before):
+        return True
+    known = {_slot(problem.finding): problem for problem in before.problems}
+    return any(_has_grown(problem.finding, known.get(_slot(problem.finding))) for problem in after.problems)
 
 
-def acknowledged(incident: Incident, now: datetime) -> Incident:
+def _has_grown(finding: Finding, known: Problem | None) -> bool:
+    if known is None or finding.kind not in LOSSES or finding.severity is not Severity.FAILING:
+        return False
+    told = known.count_told
+    return bool(told) and (finding.count or 0) >= max(told * _GROWTH, told + _LEAST_GROWTH)
+
+
+def acknowledged(incident: Incident, now: datetime, by: str = "") -> Incident:
     if incident.acknowledged_at:
         return incident
-    return replace(_noting(incident, now, "Acknowledged."), acknowledged_at=now)
+    return replace(_noting(incident, now, f"Acknowledged{_by(by)}."), acknowledged_at=now)
 
 
-def muted(incident: Incident, until: datetime, reason: str, now: datetime) -> Incident:
+def muted(incident: Incident, until: datetime, reason: str, now: datetime, by: str = "") -> Incident:
     if incident.muted_until == until:
         return incident
-    return replace(_noting(incident, now, f"Muted until {moment(until)}: {reason}"), muted_until=until)
+    return replace(
+        _noting(incident, now, f"Muted{_by(by)} until {moment(until)}: {reason}"), muted_until=until
+    )
 
 
-def unmuted(incident: Incident, now: datetime, *, lifted: bool = False) -> Incident:
+def unmuted(incident: Incident, now: datetime, *, lifted_by: str | None = None) -> Incident:
     until = incident.muted_until
     if until is None:
         return incident
-    early = "The mute was lifted." if lifted else "No mute covers all of it now."
+    early = "No mute covers all of it now." if lifted_by is None else f"The mute was lifted{_by(lifted_by)}."
     text = "The mute ended." if until <= now else early
     return replace(_noting(incident, min(until, now), text), muted_until=None)
+
+
+def _by(name: str) -> str:
+    return f" by {name}" if name else ""
 
 
 def _noting(incident: Incident, at: datetime, text: str) -> Incident:
@@ -245,7 +290,10 @@ def _news(findings: Iterable[Finding], before: dict[_Slot, Problem], now: dateti
         if finding.severity is not Severity.NOTE:
             known = before.get(_slot(finding))
             first_seen = known.first_seen if known and known.finding.severity is finding.severity else now
-            found[_slot(finding)] = Problem(finding, first_seen, now)
+            # It never falls, so a count that swings tells of its growth once.
+            told = known.count_told if known and not _has_grown(finding, known) else 0
+            moved = told if told and told != finding.count else None
+            found[_slot(finding)] = Problem(finding, first_seen, now, moved)
     return found
 
 
@@ -275,9 +323,11 @@ def _worst_first(problem: Problem) -> tuple[int, int]:
 
 
 def _differs(problem: Problem, known: Problem | None) -> bool:
-    """A higher count alone earns no line, or a long incident's timeline would hold nothing else."""
+    """A count earns a line only by growing much, or a long timeline would hold nothing else."""
     new = problem.finding
-    return known is None or (new.severity, new.run_id) != (known.finding.severity, known.finding.run_id)
+    if known is None or _has_grown(new, known):
+        return True
+    return (new.severity, new.run_id) != (known.finding.severity, known.finding.run_id)
 
 
 def _event(problem: Problem) -> Event:

@@ -48,14 +48,17 @@ class Context:
         )
         return [case.incident for case in cases if case.incident]
 
-    def observe(self, seen: Observation) -> None:
-        """Record an observation, and queue the alert that it earns."""
+    def observe(self, seen: Observation) -> Incident | None:
+        """Record an observation, and queue the alert that it earns. Returns the open incident."""
         present = self.clock() if self.clock else None
         try:
-            self.state.incidents.observe(seen, self.now, lambda each: self.routing().audience(each), present)
+            return self.state.incidents.observe(
+                seen, self.now, lambda each: self.routing().audience(each), present
+            )
         except BadRecord:
             if seen.subject.scope is not Scope.CONNECTION:  # That one would stop every table behind it.
                 raise
+            return None
 
 
 @contextmanager

@@ -53,6 +53,7 @@ class History:
     floors: dict[str, datetime] = field(default_factory=dict)
     # Failures that reached an incident, though a crash kept their marks from being stored.
     paged: tuple[str, ...] = ()
+    is_counted: bool = False  # Its runs are in the daily counts. Those of an earlier release are not.
 
     def copy(self) -> "History":
         """One whose entries can be marked."""

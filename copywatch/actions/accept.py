@@ -153,6 +153,8 @@ def accept_table(
     )
     accepted = _accepting_rows(examined.after.accepted, proved, heard.highest, note)
     record_accepted(context.state, inputs.key, TableMemory(state, known, accepted), findings)
+    if any(finding.severity is not Severity.NOTE for finding in findings):
+        context.state.incidents.note_acceptance(subject, note)
     news = (
         f for f in findings if f.kind not in LETTERS and (f.severity is not Severity.NOTE or f.kind in _DRIFT)
     )
@@ -264,6 +266,7 @@ def _end(context: Context, subject: Subject, findings: tuple[Finding, ...], note
         f"Accepted by {note.by}" + (f" until {moment(note.until)}" if note.until else "") + ", with no repair"
     )
     ending += f": {note.reason}" if note.reason else "."
+    context.state.incidents.note_acceptance(subject, note)
     context.observe(
         Observation(subject, Verdict(), resolution=Resolution.ACCEPTED, ending=ending, mends=findings)
     )

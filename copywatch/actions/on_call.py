@@ -40,9 +40,9 @@ def doubt_about_quiet(context: Context) -> str | None:
     )
 
 
-def acknowledge(context: Context, typed_id: str) -> Incident:
+def acknowledge(context: Context, typed_id: str, by: str = "") -> Incident:
     incident = context.state.incidents.find(typed_id)
-    if not context.state.incidents.acknowledge(incident, context.now):
+    if not context.state.incidents.acknowledge(incident, context.now, printable(by)):
         raise AlreadyResolved(incident.id)
     return incident
 
@@ -55,7 +55,9 @@ def place_of(context: Context, typed_id: str) -> tuple[str, str | None]:
     return subject.job, subject.table
 
 
-def add_mute(context: Context, job: str, table: str | None, until: datetime, reason: str) -> tuple[Mute, int]:
+def add_mute(
+    context: Context, job: str, table: str | None, until: datetime, reason: str, by: str = ""
+) -> tuple[Mute, int]:
     """The mute, and how many open incidents it covers."""
     if not reason.strip():
         raise ReasonMissing("A mute needs a reason, for whoever is next on call.")
@@ -69,14 +71,14 @@ def add_mute(context: Context, job: str, table: str | None, until: datetime, rea
         raise BadTerms(
             f"A mute lasts at most {_LONGEST_MUTE.days} days. For good, take it out of the config."
         )
-    mute = Mute(*_place(context.config, job, table), until, redact(printable(reason.strip())))
+    mute = Mute(*_place(context.config, job, table), until, redact(printable(reason.strip())), printable(by))
     context.state.mutes.add(mute)
     context.state.incidents.follow_mutes(context.routing().audience, context.now)
     alone = Routing(context.config, [mute])
     return mute, sum(alone.mute(incident) is not None for incident in context.state.incidents.open())
 
 
-def lift_mute(context: Context, job: str, table: str | None) -> tuple[Mute, list[Mute]]:
+def lift_mute(context: Context, job: str, table: str | None, by: str = "") -> tuple[Mute, list[Mute]]:
     """The mute that was lifted, and those that its job still has."""
     book = context.state.mutes
     mutes = book.active(context.now)
@@ -86,7 +88,7 @@ def lift_mute(context: Context, job: str, table: str | None) -> tuple[Mute, list
         held = first_few([each.title for each in mutes], 10) or "nothing"
         raise BadTerms(f"{' / '.join(filter(None, (job, table)))} has no mute of its own. Muted: {held}.")
     book.lift(mute)
-    context.state.incidents.follow_mutes(context.routing().audience, context.now, lifted=True)
+    context.state.incidents.follow_mutes(context.routing().audience, context.now, lifted_by=printable(by))
     return mute, [other for other in mutes if other.job == mute.job and other != mute]
 
 

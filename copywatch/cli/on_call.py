@@ -1,5 +1,6 @@
 """`copywatch ack`, `mute` and `digest`, which govern what the people on call are told."""
 
+import getpass
 from datetime import datetime, timedelta
 from typing import Annotated
 
@@ -18,7 +19,7 @@ def ack(incident_id: IncidentId, config: ConfigFile = None, now: Now = None) -> 
     from copywatch.reports.text import print_lines
 
     with open_context(load_config(config), now) as context:
-        incident = acknowledge(context, incident_id)
+        incident = acknowledge(context, incident_id, getpass.getuser())
     print_lines(
         f"Acknowledged {incident.id} ({incident.subject.title}). "
         "It still tells of getting worse and of recovery."
@@ -69,10 +70,12 @@ def mute(
             mutes = context.state.mutes.active(now)
             lines = [] if mutes else ["Nothing is muted."]
         elif lift:
-            lifted, mutes = on_call.lift_mute(context, job, table)
+            lifted, mutes = on_call.lift_mute(context, job, table, getpass.getuser())
             lines = [f"Lifted the mute of {lifted.title}. The next pass tells what no other mute holds back."]
         else:
-            added, covered = on_call.add_mute(context, job, table, _end(span, until, now), reason or "")
+            added, covered = on_call.add_mute(
+                context, job, table, _end(span, until, now), reason or "", getpass.getuser()
+            )
             print_lines(
                 f"Muted {added.title} until {moment(added.until)}, for {duration(added.until - now)}. "
                 f"That covers {counted(covered, 'open incident')}. Checks go on."

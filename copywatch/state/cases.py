@@ -78,13 +78,15 @@ def caught_up(case: IncidentRecord, audience: Audience, now: datetime) -> Incide
     return replace(case, listeners=case.listeners + unaware, before_mute=None)
 
 
-def under(case: IncidentRecord, mute: Mute | None, now: datetime, *, lifted: bool = False) -> IncidentRecord:
+def under(
+    case: IncidentRecord, mute: Mute | None, now: datetime, *, lifted_by: str | None = None
+) -> IncidentRecord:
     """Brings the incident's state and timeline in line with its mute, or the lack of one."""
     if case.incident is None:
         return case
     if mute is None:
-        return replace(case, incident=unmuted(case.incident, now, lifted=lifted))
-    incident = muted(case.incident, mute.until, mute.reason, now)
+        return replace(case, incident=unmuted(case.incident, now, lifted_by=lifted_by))
+    incident = muted(case.incident, mute.until, mute.reason, now, mute.by)
     return replace(case, incident=incident, before_mute=case.before_mute or _slim(incident))
 
 

@@ -13,8 +13,10 @@ from checks.incidents import Incident
 from checks.rows.ledger import Ledger
 from copywatch.state.cases import IncidentRecord
 from copywatch.state.channels import ChannelState, DigestSent
+from copywatch.state.days import KEPT, Days
 from copywatch.state.incidents import IncidentBook
 from copywatch.state.mutes import Mute, MuteBook
+from copywatch.state.past import Past
 from copywatch.state.records import Records
 from copywatch.state.retention import (
     ROSTER_KEPT,
@@ -27,6 +29,7 @@ from copywatch.state.retention import (
     SelfManaged,
     WithOwner,
 )
+from copywatch.state.run_counts import RunCounts
 from copywatch.state.runs import AcceptedStop, Cursor, Inventory, Settled
 from copywatch.state.schedules import Heartbeat, Slots, TableSchedule
 from copywatch.state.store import Store
@@ -69,7 +72,10 @@ class State:
         self.incidents = IncidentBook(
             kind("case", IncidentRecord, SelfManaged()),
             kind("resolved", Incident, Expiring(timedelta(days=90), lambda past: past.resolved_at)),
+            kind("past", Past, SelfManaged(), lighter=Past.lighter),
         )
+        self.days = kind("days", Days, Expiring(KEPT, lambda days: days.at))
+        self.run_counts = kind("run_counts", RunCounts, Expiring(KEPT, lambda counts: counts.last_day))
         self.mutes = MuteBook(kind("mute", Mute, Expiring(timedelta(), lambda mute: mute.until)))
         self.rosters = kind(
             "roster", Roster, Expiring(ROSTER_KEPT, lambda roster: roster.at), disposable=True

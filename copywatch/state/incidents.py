@@ -1,12 +1,13 @@
 """Incidents and their pending alerts. The two share a record, so that one write keeps both or neither."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from checks.incidents import Incident, Observation, Subject, acknowledged, advance, rewound
 from checks.wording import suggestion
-from copywatch.base.errors import UsageError
+from copywatch.base.errors import BadRecord, UsageError
 from copywatch.state.cases import (
     Alert,
     AudienceOf,
@@ -18,13 +19,18 @@ from copywatch.state.cases import (
     under,
     up_to_date,
 )
+from copywatch.state.past import Past, past_key
 from copywatch.state.records import Records
+from copywatch.state.tables import AcceptanceNote
 
 
 class IncidentBook:
-    def __init__(self, cases: Records[IncidentRecord], history: Records[Incident]) -> None:
+    def __init__(
+        self, cases: Records[IncidentRecord], history: Records[Incident], pasts: Records[Past]
+    ) -> None:
         self.cases = cases
         self.history = history
+        self.pasts = pasts
 
     def current(self, subject: Subject) -> Incident | None:
         case = self.cases.peek(subject.key)
@@ -57,8 +63,8 @@ class IncidentBook:
 
     def observe(
         self, seen: Observation, now: datetime, audience_of: AudienceOf, present: datetime | None = None
-    ) -> None:
-        """`present` is the real time, which a long pass's `now` lags."""
+    ) -> Incident | None:
+        """Returns the subject's open incident. `present` is the real time, which a long pass's `now` lags."""
 
         def observed(case: IncidentRecord) -> IncidentRecord:
             incident = case.incident and rewound(case.incident, now, present or max(now, datetime.now(UTC)))
@@ -67,8 +73,21 @@ class IncidentBook:
         case = self._change(seen.subject.key, observed)
         if case.unfiled:
             self._file(seen.subject.key, case.unfiled)
+        return case.incident
 
-    def acknowledge(self, incident: Incident, now: datetime) -> bool:
+    def note_acceptance(self, subject: Subject, note: AcceptanceNote) -> None:
+        """Before the incident is closed, so that its summary finds the note."""
+        self._remember(subject, lambda past: past.with_acceptance(note))
+
+    def summarise(self, incident: Incident) -> None:
+        self._remember(incident.subject, lambda past: past.with_incident(incident))
+
+    def forget_old(self, now: datetime) -> None:
+        for key, past in list(self.pasts.items()):
+            if past.kept_at(now) != past:
+                self.pasts.update(key, lambda stored: stored and stored.kept_at(now))
+
+    def acknowledge(self, incident: Incident, now: datetime, by: str = "") -> bool:
         """False if it is no longer open."""
 
         def is_open(case: IncidentRecord) -> bool:
@@ -76,18 +95,22 @@ class IncidentBook:
 
         def changed(case: IncidentRecord) -> IncidentRecord:
             return (
-                replace(case, incident=case.incident and acknowledged(case.incident, now))
+                replace(case, incident=case.incident and acknowledged(case.incident, now, by))
                 if is_open(case)
                 else case
             )
 
         return is_open(self._change(incident.subject.key, changed))
 
-    def follow_mutes(self, audience_of: AudienceOf, now: datetime, *, lifted: bool = False) -> None:
+    def follow_mutes(self, audience_of: AudienceOf, now: datetime, *, lifted_by: str | None = None) -> None:
         """Marks the incidents that a mute has begun or ceased to cover. Telling is left to the next pass."""
 
         def marked(case: IncidentRecord) -> IncidentRecord:
-            return under(case, audience_of(case.incident).mute, now, lifted=lifted) if case.incident else case
+            return (
+                under(case, audience_of(case.incident).mute, now, lifted_by=lifted_by)
+                if case.incident
+                else case
+            )
 
         self._change_all(marked)
 
@@ -131,7 +154,13 @@ class IncidentBook:
         cases = list(self.cases.items())
         return {key: case if change(case) == case else self._change(key, change) for key, case in cases}
 
+    def _remember(self, subject: Subject, change: Callable[[Past], Past]) -> None:
+        key = past_key(subject.job, subject.table, subject.connection)
+        with suppress(BadRecord):  # It must hold up no alert. `history` and `doctor` tell of the damage.
+            self.pasts.update(key, lambda past: change(past or Past()))
+
     def _file(self, key: str, resolved: tuple[Incident, ...]) -> None:
         for incident in resolved:
             self.history.put(incident.id, incident)
+            self.summarise(incident)
         self._change(key, lambda c: replace(c, unfiled=tuple(i for i in c.unfiled if i not in resolved)))

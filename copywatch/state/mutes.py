@@ -13,6 +13,7 @@ class Mute:
     table: str | None  # None for the whole job.
     until: datetime
     reason: str
+    by: str = ""
 
     @property
     def title(self) -> str:

@@ -49,6 +49,7 @@ class Pruning:
     at: datetime
     # A digest of each departed owner's records, and since when they have not changed.
     unchanged: dict[str, datetime] = field(default_factory=dict)
+    has_summaries: bool = False  # Incidents that an earlier release resolved have theirs too.
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from checks.rows.sweep import SweepMemory
 from checks.schema.headroom import HeadroomMemory
 from checks.schema.judgement import SchemaMemory
 from checks.second_look import Suspicion
+from copywatch.state.days import Spent
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class TableState:
     steps: dict[str, StepReport] = field(default_factory=dict)
     # For each step and each kind of finding, when the check that last settled it began, by the real clock.
     read_at: dict[str, datetime] = field(default_factory=dict)
+    spent: Spent | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from checks.acceptance import Known
 from checks.findings import Finding, Kind, Severity, Unreadable
-from checks.incidents import Incident
+from checks.incidents import LOSSES, Incident
 from checks.wording import duration, moment
 from copywatch.base.errors import StateError
 from copywatch.base.result import Checked, Result
@@ -17,15 +17,6 @@ from copywatch.config.schedule import ScheduleConfig
 from copywatch.context import Context
 from copywatch.state.tables import TableState, table_key
 
-_LOSSES = {
-    Kind.ROWS_MISSING,
-    Kind.ROWS_STALE,
-    Kind.ROWS_DUPLICATED,
-    Kind.ROWS_EXTRA,
-    Kind.ROWS_SKIPPED,
-    Kind.VALUES_ALTERED,
-    Kind.COUNT_GAP,
-}
 _DAY = timedelta(days=1)
 _DRIFT = timedelta(hours=2)  # By which a daily check may come late, or a clock be ahead.
 _TWO_TICKS = timedelta(minutes=10)
@@ -82,7 +73,7 @@ def standing_of(facts: TableFacts) -> TableStanding:
 
 
 def _is_loss(finding: Finding) -> bool:
-    names_a_loss = finding.kind in _LOSSES or finding.reason == "source_restarted"
+    names_a_loss = finding.kind in LOSSES or finding.reason == "source_restarted"
     return names_a_loss and finding.severity is Severity.FAILING
 
 

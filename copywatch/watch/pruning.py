@@ -30,10 +30,14 @@ def prune_if_due(context: Context) -> int:
         return 0
     removed, unchanged = 0, dict[str, datetime]()
     # Time counts as past once two prunings agree, so that one wrong clock removes nothing.
+    if not (last and last.has_summaries):
+        for incident in context.state.incidents.resolved()[::-1]:
+            context.state.incidents.summarise(incident)
     if last:
+        context.state.incidents.forget_old(min(context.now, last.at))
         removed, unchanged = _prune_departed(context, last)
         removed += _prune_expired(context.state, min(context.now, last.at))
-    records.put("state", Pruning(context.now, unchanged))
+    records.put("state", Pruning(context.now, unchanged, has_summaries=True))
     return removed
 
 

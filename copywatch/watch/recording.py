@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from checks.findings import Finding, Kind, Severity, Verdict
 from checks.history.job_incident import held
-from checks.incidents import Observation, Resolution, Scope, Subject
+from checks.incidents import Incident, Observation, Resolution, Scope, Subject
 from checks.jobs import TableSpec, Write
 from checks.rows.differences import LETTERS
 from checks.rows.ledger import Ledger
@@ -18,6 +18,7 @@ from copywatch.context import Context
 from copywatch.state.catalogue import State
 from copywatch.state.records import Records
 from copywatch.state.tables import StepReport, TableState
+from copywatch.watch.daily import record_day
 from copywatch.watch.inputs import Inputs, TableMemory
 from copywatch.watch.race_guard import RaceGuard
 from copywatch.watch.runner import Examination
@@ -44,13 +45,15 @@ def record(context: Context, examined: Examination) -> TableOutcome:
     inputs, before, after, guard = examined.inputs, examined.before, examined.after, examined.guard
     verdict, verdicts, state = examined.verdict, examined.verdicts, context.state
     reports = {name: _report(v, inputs, name) for name, v in verdicts.items() if not _cut_off(v.findings)}
+    incident: Incident | None = None
 
     def updated(stored: TableState | None) -> TableState:
+        nonlocal incident
         stored = stored or TableState()
         overtaken = guard.overtaken(stored)
         latest = stored.steps | {name: report for name, report in reports.items() if name not in overtaken}
         # The incident comes first. After a crash the check is repeated from the old state, and says the same.
-        _observe(context, inputs.spec, guard.standing(verdict, stored), latest)
+        incident = _observe(context, inputs.spec, guard.standing(verdict, stored), latest)
         memories = guard.memories(after.state, verdicts, stored)
         if rows := memories.get("rows"):
             memories["rows"] = _without_ledger(state, inputs.key, rows)
@@ -58,7 +61,9 @@ def record(context: Context, examined: Examination) -> TableOutcome:
 
     _revise(state.accepted, inputs.key, before.accepted, after.accepted)
     _revise(state.known, inputs.key, before.known, after.known)
-    state.tables.update(inputs.key, updated)
+    record_day(
+        context, examined, state.tables.update(inputs.key, updated) or after.state, held(incident, *Kind)
+    )
     checked = Checked(
         job=inputs.job.name,
         table=inputs.table.name,
@@ -126,14 +131,18 @@ def _report(verdict: Verdict, inputs: Inputs, step: str) -> StepReport:
     return StepReport(inputs.now, tuple(notes), verdict.remarks, failure, settings)
 
 
-def _observe(context: Context, spec: TableSpec, verdict: Verdict, reports: dict[str, StepReport]) -> None:
+def _observe(
+    context: Context, spec: TableSpec, verdict: Verdict, reports: dict[str, StepReport]
+) -> Incident | None:
     subject = Subject(Scope.TABLE, spec.job, spec.name)
     # A step that failed stays failed until that same step runs, which a light check may not do.
     failures = [report.failure for report in reports.values() if report.failure]
     findings = [f for f in verdict.findings if f.kind is not Kind.CHECK_FAILED]
     if verdict.covers & LETTERS.keys() or any(_is_late(finding, spec) for finding in findings):
         findings = _left_by_job(context, spec, findings, verdict)
-    context.observe(Observation(subject, replace(verdict, findings=(*findings, *failures[:1])) + _READABLE))
+    return context.observe(
+        Observation(subject, replace(verdict, findings=(*findings, *failures[:1])) + _READABLE)
+    )
 
 
 def _left_by_job(

@@ -10,6 +10,7 @@ from checks.history.job_incident import JobNews, expiry, held, judge_job, with_p
 from checks.history.log import History
 from checks.history.overruns import mended_by, untold_overruns
 from checks.history.table_runs import Measured, count_remarks, measure, unmeasured, untold_skips
+from checks.history.tally import tally
 from checks.incidents import Incident, Observation, Scope, Subject
 from checks.jobs import JobSpec
 from checks.performance.judgement import judge_silence
@@ -24,6 +25,7 @@ from copywatch.runs.intake import runs_by_job
 from copywatch.runs.polling import Poll, named_sources, poll_sources
 from copywatch.runs.schedules import with_schedule
 from copywatch.runs.values import never_ran, shown
+from copywatch.state.run_counts import RunCounts, run_counts_key
 from copywatch.state.runs import baseline_key
 from copywatch.watch.bad_records import failure_of, tell
 
@@ -95,7 +97,7 @@ def link_runs(context: Context, job: JobConfig, reports: Reports) -> None:
 
     def linked(stored: History | None) -> History:
         history = _merged(stored, reports, context.now)
-        return _trimmed(history, _record_job(context, spec, history, polled=False))
+        return _counted(context, job, stored, history, _record_job(context, spec, history, polled=False))
 
     try:
         _update_history(context, job, linked)
@@ -133,7 +135,9 @@ def _check_job(
         earlier = list(said.findings)
         said.findings += (finding for finding in verdict.findings if finding not in earlier)
         said.remarks += (*verdict.remarks, *count_remarks(entry.run for entry in history.entries))
-        return _trimmed(history, news) if history.entries or history.paged or (stored and skipped) else None
+        if not (history.entries or history.paged or (stored and skipped)):
+            return None
+        return _counted(context, job, stored, history, news)
 
     _update_history(context, job, judged)
     if said.unpublished and context.config.events:
@@ -165,8 +169,18 @@ def _merged(stored: History | None, reports: Reports, now: datetime) -> History:
     return history
 
 
-def _trimmed(history: History, news: JobNews) -> History:
-    return history.trimmed({outage.ended_by for outage in news.outages if outage.ended_by})
+def _counted(
+    context: Context, job: JobConfig, stored: History | None, history: History, news: JobNews
+) -> History:
+    """What to store of the history, once its runs are in the daily counts."""
+    kept = history.trimmed({outage.ended_by for outage in news.outages if outage.ended_by})
+    runs = [entry.run for entry in history.entries]
+    if not (stored and stored.is_counted and runs == [entry.run for entry in stored.entries]):
+        tallies, ids = tally(history, context.now), {entry.run.run_id for entry in kept.entries}
+        context.state.run_counts.update(
+            run_counts_key(job.name), lambda counts: (counts or RunCounts()).with_runs(tallies, ids)
+        )
+    return replace(kept, is_counted=True)
 
 
 def _record_source(context: Context, poll: Poll) -> tuple[Finding, ...]:

@@ -1,3 +1,5 @@
+import getpass
+
 import pytest
 
 from checks.findings import Kind
@@ -24,7 +26,7 @@ def test_an_acknowledged_incident_still_tells_of_worsening_and_recovery(any_desk
     assert desk.incidents() == []
     (past,) = desk.incidents("--all")
     assert past["state"] == "resolved"
-    assert [event["text"] for event in past["timeline"]].count("Acknowledged.") == 2
+    assert [event["text"] for event in past["timeline"]].count(f"Acknowledged by {getpass.getuser()}.") == 2
 
 
 def test_an_id_may_be_shortened_or_shouted(desk):

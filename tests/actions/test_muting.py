@@ -1,3 +1,5 @@
+import getpass
+
 import pytest
 
 from checks.findings import Kind
@@ -38,8 +40,8 @@ def test_lifting_tells_once_what_still_stands(any_desk):
 
     assert desk.command(*LIFT).exit_code == 0
     assert (desk.told(), desk.told()) == (["opened"], [])
-    assert "Muted until 2026-03-02 11:00 UTC: Planned reload" in timeline(desk)
-    assert timeline(desk)[-1] == "The mute was lifted."
+    assert f"Muted by {getpass.getuser()} until 2026-03-02 11:00 UTC: Planned reload" in timeline(desk)
+    assert timeline(desk)[-1] == f"The mute was lifted by {getpass.getuser()}."
     assert desk.command("mute").stdout == "Nothing is muted.\n"
 
 

@@ -1,4 +1,5 @@
 import csv
+import getpass
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -79,7 +80,7 @@ def test_explain_has_one_timeline_and_works_with_the_databases_gone(lossy):
         "behind the watermark",
         "Run r-2 succeeded: read 0",
         "Failing: 2 rows",
-        "Acknowledged.",
+        f"Acknowledged by {getpass.getuser()}.",
         "cannot be read",
     ]
     places = [outcome.stdout.index(text) for text in order]
