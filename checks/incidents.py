@@ -142,10 +142,17 @@ class Reason(StrEnum):
     WORSE = "worse"
     RECOVERED = "recovered"
     REMOVED = "removed"
+    # Worth no card, but a pager's alert must follow.
+    ACKNOWLEDGED = "acknowledged"
+    CLOSED = "closed"
 
     @property
     def closes(self) -> bool:
-        return self in _CLOSING_CARDS.values()
+        return self is Reason.CLOSED or self in _CLOSING_CARDS.values()
+
+    @property
+    def for_pagers_only(self) -> bool:
+        return self in (Reason.ACKNOWLEDGED, Reason.CLOSED)
 
 
 _CLOSING_CARDS = {Resolution.MENDED: Reason.RECOVERED, Resolution.REMOVED: Reason.REMOVED}

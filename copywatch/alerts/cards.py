@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from checks.findings import Event, Finding, Kind, Severity
@@ -12,6 +13,7 @@ from copywatch.alerts.elements import (
     Element,
     aligned,
     banner,
+    card_as_text,
     command,
     encoded,
     envelope,
@@ -38,6 +40,7 @@ class _Room(NamedTuple):
 _ALONE = (_Room(5, 8, 900), _Room(3, 6, 500), _Room(2, 4, 300), _Room(1, 3, 200), _Room(1, 2, 50))
 _AMONG_FEW = (_Room(3, 4, 500), _Room(2, 3, 300), _Room(1, 0, 300))
 _FEW = 5
+TRIAL_TITLE = "TEST: this is not an incident"
 _LISTED = 25
 _LEADS = {Reason.RECOVERED: "No longer so: ", Reason.REMOVED: "No longer watched. When last checked: "}
 WORDS = {Severity.FAILING: "FAILING", Severity.UNKNOWN: "CANNOT CHECK", Severity.WARNING: "WARNING"}
@@ -52,6 +55,29 @@ def teams_message(
     link = pointers.link(news[0].incident)
     drafts = (envelope(body, fallback, link) for body in _drafts(news, pointers, include_keys))
     return next(draft for draft in drafts if len(encoded(draft)) <= LARGEST_MESSAGE)
+
+
+def text_message(
+    alerts: Sequence[Alert], pointers: Pointers, longest: int, *, include_keys: bool
+) -> tuple[str, str]:
+    """A title that holds no name, and the fullest draft that fits as plain text, or else the shortest."""
+    news = gather(alerts)
+    title, link = f"copywatch: {_tally(news)}", pointers.link(news[0].incident)
+    for body in _drafts(news, pointers, include_keys):
+        text = unwrapped(envelope(body, title), link)
+        if len(title) + len(text) < longest:
+            break
+    return title, text
+
+
+def unwrapped(message: Element, link: str | None = None) -> str:
+    return "\n\n".join(filter(None, (card_as_text(message, LARGEST_MESSAGE), link)))
+
+
+def trial_card(now: datetime) -> Element:
+    heading = paragraph(run(TRIAL_TITLE, weight="Bolder", size="Medium"))
+    text = f"Someone ran copywatch doctor at {moment(now)}. Alerts will arrive here. Nothing needs doing."
+    return envelope([section([heading], style="emphasis"), paragraph(run(text))], "copywatch: a test card.")
 
 
 def _drafts(news: list[News], pointers: Pointers, include_keys: bool) -> Iterator[list[Element]]:

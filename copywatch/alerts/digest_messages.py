@@ -1,7 +1,7 @@
 """The daily digest, as a card or as JSON. Both list what fits in 15 KB and count the rest."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -37,7 +37,17 @@ class _Line(NamedTuple):
     aside: str = ""
 
 
-def digest_message(digest: DailyDigest, channel_type: str) -> dict[str, Any]:
+def digest_card(digest: DailyDigest) -> Element:
+    return _fullest(digest, _card)
+
+
+def digest_json(digest: DailyDigest) -> dict[str, Any]:
+    return _fullest(digest, _json)
+
+
+def _fullest(
+    digest: DailyDigest, build: Callable[[DailyDigest, dict[str, list[_Line]], int], Element]
+) -> Element:
     lists = {
         "Open incidents": [_incident(incident, digest) for incident in digest.incidents],
         "Not checked": _grouped(digest.unchecked),
@@ -47,7 +57,6 @@ def digest_message(digest: DailyDigest, channel_type: str) -> dict[str, Any]:
         "Notes": _grouped(digest.notes),
         "Not judged": _grouped(digest.unjudged),
     }
-    build = _card if channel_type == "teams" else _json
     drafts = (build(digest, lists, most) for most in _MOST_LINES)
     return next(draft for draft in drafts if len(encoded(draft)) <= LARGEST_MESSAGE)
 

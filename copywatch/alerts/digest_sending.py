@@ -4,9 +4,8 @@ import logging
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from copywatch.alerts.channels.registry import open_channel
 from copywatch.alerts.digest import DailyDigest, digests
-from copywatch.alerts.digest_messages import digest_message
-from copywatch.alerts.elements import encoded
 from copywatch.alerts.outbox import channel_lease
 from copywatch.alerts.transport import Sender, post
 from copywatch.base.result import Delivery
@@ -27,14 +26,14 @@ def send_digests(
     """One delivery for each channel, or none while no digest is due."""
     now = now or datetime.now(UTC)
     day = _due_day(config.digest, now, at_once=at_once) if config.digest else None
-    if day is None or not config.alerts:
+    if day is None or not config.digest_channels:
         return ()
     with open_context(config, now) as context:
-        owed = [name for name in config.channels if not _has_had(context, name, day)]
+        owed = [name for name in config.digest_channels if not _has_had(context, name, day)]
         drawn = digests(context, day) if owed else {}
         return tuple(
             _serve(context, name, drawn[name], send) if name in owed else Delivery(name, 0, 0)
-            for name in config.channels
+            for name in config.digest_channels
         )
 
 
@@ -55,13 +54,15 @@ def _has_had(context: Context, channel: str, day: date) -> bool:
 
 
 def _serve(context: Context, name: str, digest: DailyDigest, send: Sender) -> Delivery:
-    channel, lease = context.config.channels[name], channel_lease(context, name)
+    settings = context.config.channels[name]
+    channel = open_channel(settings, send)
+    lease = channel_lease(context, name, channel)
     try:
-        if obstacle := channel.unset or lease.take():
+        if obstacle := settings.unset or lease.take():
             return _postponed(name, obstacle)
         if _has_had(context, name, digest.day):  # The lease's last holder sent it.
             return Delivery(name, 0, 0)
-        refusal = send(channel.url.get_secret_value(), encoded(digest_message(digest, channel.type)))
+        refusal = channel.send_digest(digest)
         lease.record(refusal)
         if refusal:
             return _postponed(name, refusal.error)

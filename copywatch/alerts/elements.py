@@ -17,11 +17,11 @@ LARGEST_MESSAGE = 15_000
 
 # Words are not broken, so on a phone a longer one, such as an error code, does not fit beside a label.
 _WIDEST_WORD = 30
-_JOINER = "\u2060"  # Invisible. Between two braces it stops {{DATE()}}, which even a TextRun expands.
+JOINER = "\u2060"  # Invisible. Between two braces it stops {{DATE()}}, which even a TextRun expands.
 
 
 def run(text: str, length: int = 300, **style: object) -> Element:
-    literal = re.sub(r"\{(?=\{)", "{" + _JOINER, clipped(printable(text[: length + 1]), length))
+    literal = re.sub(r"\{(?=\{)", "{" + JOINER, clipped(printable(text[: length + 1]), length))
     return {"type": "TextRun", "text": literal, **style}
 
 
@@ -105,7 +105,7 @@ def _lines(element: Element, width: int) -> Iterator[str]:
     if element["type"] == "RichTextBlock":
         runs = element["inlines"]
         text = "".join(f"`{r['text']}`" if "fontType" in r and len(runs) > 1 else r["text"] for r in runs)
-        yield from textwrap.wrap(text.replace(_JOINER, ""), width, break_on_hyphens=False)
+        yield from textwrap.wrap(text.replace(JOINER, ""), width, break_on_hyphens=False)
     elif element["type"] == "ColumnSet":
         label, value = element["columns"]
         lead = " ".join(_lines(label, width)).ljust(9) + "  "

@@ -1,6 +1,8 @@
 """One attempt to post a message. A webhook's URL is its secret, so nothing here repeats it."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
@@ -10,7 +12,7 @@ from copywatch.azure.calls import seconds_to_wait
 from copywatch.base.deadlines import NoAnswer, within
 
 _CONNECT_SECONDS = 5
-_LOGGERS = ("connection", "connectionpool", "poolmanager", "response", "util.retry")
+ANSWER_SECONDS = 15
 
 _posting = ContextVar("posting", default=False)
 
@@ -21,6 +23,7 @@ class Refusal:
 
     error: str
     retry_after: timedelta = timedelta()
+    status: int | None = None  # Of the HTTP answer, if one came.
 
 
 _TOO_SLOW = Refusal("The webhook did not answer in time.")
@@ -31,7 +34,7 @@ class Sender(Protocol):
         """Try once. None means accepted."""
 
 
-def post(url: str, body: bytes, answer_seconds: float = 15) -> Refusal | None:
+def post(url: str, body: bytes, answer_seconds: float = ANSWER_SECONDS) -> Refusal | None:
     try:
         return within(answer_seconds, lambda: _post(url, body, answer_seconds))
     except NoAnswer:
@@ -41,19 +44,19 @@ def post(url: str, body: bytes, answer_seconds: float = 15) -> Refusal | None:
 def _post(url: str, body: bytes, answer_seconds: float) -> Refusal | None:
     import requests
 
-    for name in _LOGGERS:
-        logging.getLogger(f"urllib3.{name}").addFilter(_unless_posting)
-    token = _posting.set(True)
     # The text of these exceptions holds the URL, so only their type is used.
     try:
-        with requests.post(
-            url,
-            data=body,
-            headers={"Content-Type": "application/json"},
-            timeout=(_CONNECT_SECONDS, answer_seconds),
-            allow_redirects=False,  # A followed redirect turns into a GET, whose 200 would pass for success.
-            stream=True,
-        ) as reply:
+        with (
+            unlogged(),
+            requests.post(
+                url,
+                data=body,
+                headers={"Content-Type": "application/json"},
+                timeout=(_CONNECT_SECONDS, answer_seconds),
+                allow_redirects=False,  # One turns into a GET, whose 200 would pass for success.
+                stream=True,
+            ) as reply,
+        ):
             return _refusal(reply.status_code, reply.headers.get("Retry-After"))
     except requests.Timeout:
         return _TOO_SLOW
@@ -63,12 +66,22 @@ def _post(url: str, body: bytes, answer_seconds: float) -> Refusal | None:
         return Refusal(
             f"The webhook cannot be reached ({type(error).__name__}). Check its URL and the network."
         )
+
+
+@contextmanager
+def unlogged() -> Iterator[None]:
+    """Clients log URLs and bodies. Silences those imported so far, in this thread alone."""
+    for logger in list(logging.root.manager.loggerDict.values()):
+        if isinstance(logger, logging.Logger):
+            logger.addFilter(_unless_posting)
+    token = _posting.set(True)
+    try:
+        yield
     finally:
         _posting.reset(token)
 
 
 def _unless_posting(_: logging.LogRecord) -> bool:
-    """urllib3 logs each request's path and query. Other threads' requests are still logged."""
     return not _posting.get()
 
 
@@ -80,4 +93,4 @@ def _refusal(status: int, retry_after: str | None) -> Refusal | None:
         error += " Redirects are not followed: put the final URL in `alerts`."
     elif status < 500 and status not in (408, 429):
         error += " Check that its URL is whole and current, and that the workflow is turned on."
-    return Refusal(error, timedelta(seconds=seconds_to_wait(retry_after, default=0)))
+    return Refusal(error, timedelta(seconds=seconds_to_wait(retry_after, default=0)), status)

@@ -27,7 +27,7 @@ def webhook_message(
     message = {"version": 1, "alerts": alerts}
     size = len(encoded(message))
     for item in news:
-        alert = _alert(item, pointers, include_keys)
+        alert = alert_fields(item, pointers, include_keys)
         size += len(encoded(alert)) + len(", ")
         if size > LARGEST_BODY:
             break
@@ -35,7 +35,7 @@ def webhook_message(
     return message
 
 
-def _alert(news: News, pointers: Pointers, include_keys: bool) -> dict[str, Any]:
+def alert_fields(news: News, pointers: Pointers, include_keys: bool) -> dict[str, Any]:
     incident, latest = news.incident, news.alerts[-1]
     times = {
         "since": instant(news.since),

@@ -108,8 +108,10 @@ def digest(config: ConfigFile = None, now: Now = None) -> None:
     if loaded.digest is None:
         print_lines("The config says `digest: off`, so nothing was sent.")
         return
-    if not loaded.alerts:
-        raise UsageError("The config has no channel to send a digest to. Add one under `alerts`.")
+    if not loaded.digest_channels:
+        raise UsageError(
+            "The config has no channel to send a digest to. Add one under `alerts`: a pager gets none."
+        )
     # Unless the config names a time, whoever runs the command has chosen it.
     deliveries = send_digests(loaded, now, at_once="at" not in loaded.digest.model_fields_set)
     lines = [

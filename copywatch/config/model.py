@@ -68,6 +68,10 @@ class Config(Model):
         return sha256(repr((os.environ.get("WEBSITE_SITE_NAME"), str(self._file))).encode()).hexdigest()[:16]
 
     @property
+    def digest_channels(self) -> list[str]:
+        return [name for name, channel in self.channels.items() if not channel.is_pager]
+
+    @property
     def channels(self) -> dict[str, ChannelConfig]:
         seen: Counter[str] = Counter()
         named = {}

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
@@ -37,15 +37,58 @@ class AzureTablesState(Model):
 State = Annotated[SqliteState | AzureTablesState, Field(discriminator="type")]
 
 
-class ChannelConfig(Remote):
-    type: Literal["teams", "webhook"]
-    url: SecretUrl
+_Severity = Annotated[Literal["warning", "unknown", "failing"], BeforeValidator(lowered)]
+
+
+def _trimmed(secret: SecretStr) -> SecretStr:
+    if not (text := secret.get_secret_value().strip()):
+        raise ValueError("This is empty. Give it a value.")
+    return SecretStr(text)
+
+
+class _Channel(Remote):
+    # A pager holds one alert for each incident, which follows it to its end. It gets no digest.
+    is_pager: ClassVar[bool] = False
+
     name: Name | None = None
     """Default: the type, numbered from the second of its kind."""
     include_keys: bool = False
     """Send the first keys of affected rows. They are row values, so they stay out unless you ask."""
-    min_severity: Annotated[Literal["warning", "unknown", "failing"], BeforeValidator(lowered)] = "warning"
+    min_severity: _Severity = "warning"
     """The channel hears of an incident once it is at least this severe."""
+
+
+class TeamsConfig(_Channel):
+    type: Literal["teams"]
+    url: SecretUrl
+
+
+class WebhookConfig(_Channel):
+    type: Literal["webhook"]
+    url: SecretUrl
+
+
+class PagerDutyConfig(_Channel):
+    is_pager: ClassVar[bool] = True
+
+    type: Literal["pagerduty"]
+    routing_key: Annotated[SecretStr, AfterValidator(_trimmed)]
+    """The integration key of an Events API v2 integration."""
+    url: SecretUrl = Field(default="https://events.pagerduty.com/v2/enqueue", validate_default=True)
+    """Another endpoint, such as https://events.eu.pagerduty.com/v2/enqueue."""
+    min_severity: _Severity = "failing"
+    """Someone is paged once an incident is at least this severe."""
+
+
+class AppriseConfig(_Channel):
+    type: Literal["apprise"]
+    url: Annotated[SecretStr, AfterValidator(_trimmed)]
+    """One Apprise URL, such as slack://... or mailtos://..."""
+
+
+ChannelConfig = Annotated[
+    TeamsConfig | WebhookConfig | PagerDutyConfig | AppriseConfig, Field(discriminator="type")
+]
 
 
 def _shareable(url: str) -> str:

@@ -12,7 +12,7 @@ _KEY_VAULT = "@microsoft.keyvault("
 # Values that the models take, for the keys that say how to reach something.
 STAND_INS = {
     **dict.fromkeys(("dsn", "connection_string", "server", "database", "path"), "unset"),
-    **dict.fromkeys(("storage_options", "key", "user", "password"), "unset"),
+    **dict.fromkeys(("storage_options", "key", "routing_key", "user", "password"), "unset"),
     **dict.fromkeys(("url", "endpoint", "topic"), "https://unset.invalid"),
     "workspace_id": "0" * 32,
 }

@@ -3,13 +3,9 @@
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
-from urllib.parse import urlsplit
 
 from checks.findings import Unreadable
-from checks.wording import moment
-from copywatch.alerts.elements import Element, encoded, envelope, paragraph, run, section
-from copywatch.alerts.transport import post
-from copywatch.alerts.webhook import webhook_message
+from copywatch.alerts.channels.registry import open_channel
 from copywatch.azure.calls import access_token
 from copywatch.azure.entra import EVENT_GRID_SCOPE
 from copywatch.azure.identity import identity
@@ -18,29 +14,24 @@ from copywatch.base.trials import Level, TrialResult, failed
 from copywatch.config.model import Config
 from copywatch.config.services import EventsConfig
 
-_CONNECTOR_HOSTS = (".webhook.office.com", ".outlook.office.com", ".outlook.office365.com")
-
 
 def alert_results(config: Config, now: datetime, send: bool) -> Iterator[TrialResult]:
     if not config.alerts:
         text = "No alert channel is set, so nobody is told of an incident." + (" Nothing was sent." * send)
         advice = 'Add {type: teams, url: "${TEAMS_WEBHOOK_URL}"} under `alerts`.'
         yield TrialResult(Level.WARNING, "alerts", text, advice)
-    for name, channel in config.channels.items():
-        subject, url = f"alerts: {name}", channel.url.get_secret_value()
-        if f".{urlsplit(url).hostname}".endswith(_CONNECTOR_HOSTS):
-            text = "Its URL is that of an Office 365 connector, which Microsoft has deprecated."
-            advice = "In Teams, create a workflow that posts when a webhook request arrives, and use its URL."
-            yield TrialResult(Level.WARNING, subject, text, advice)
+    for name, settings in config.channels.items():
+        subject, channel = f"alerts: {name}", open_channel(settings)
+        faults = list(channel.examine(subject))
+        yield from faults
+        if any(fault.level is Level.FAILED for fault in faults):
+            continue
         if not send:
             yield TrialResult(Level.NOTE, subject, "Not tried. Add --send-test-card to post to it.")
-        elif refusal := post(url, encoded(trial_message(channel.type, now))):
+        elif refusal := channel.send_trial(now):
             yield TrialResult(Level.FAILED, subject, refusal.error)
-        elif channel.type == "teams":
-            advice = "Teams accepts before it posts. If no card shows, look at the workflow's run history."
-            yield TrialResult(Level.OK, subject, "The test card was accepted.", advice)
         else:
-            yield TrialResult(Level.OK, subject, "The test message was accepted.")
+            yield TrialResult(Level.OK, subject, *channel.trial_accepted)
 
 
 def events_result(config: EventsConfig) -> TrialResult:
@@ -83,11 +74,3 @@ def _publish_nothing(config: EventsConfig) -> int:
     except (OSError, ValueError) as error:  # Its text can quote a header.
         cause = f"The topic cannot be reached ({type(error).__name__})."
         raise Unreadable(cause, "Check `topic` and the network.") from None
-
-
-def trial_message(channel_type: str, now: datetime) -> Element:
-    if channel_type != "teams":
-        return webhook_message([]) | {"test": True}
-    heading = paragraph(run("TEST: this is not an incident", weight="Bolder", size="Medium"))
-    text = f"Someone ran copywatch doctor at {moment(now)}. Alerts will arrive here. Nothing needs doing."
-    return envelope([section([heading], style="emphasis"), paragraph(run(text))], "copywatch: a test card.")

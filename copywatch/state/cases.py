@@ -34,6 +34,7 @@ class IncidentRecord:
     unfiled: tuple[Incident, ...] = ()  # Resolved, and not yet copied to the history.
     listeners: tuple[str, ...] = ()  # The channels that know of the incident, or have its opening waiting.
     before_mute: Incident | None = None  # What they know, while a mute keeps the rest from them.
+    acknowledged_to: tuple[str, ...] = ()  # The pagers that know of its acknowledgement, or have it waiting.
 
     def or_none(self) -> "IncidentRecord | None":
         return self if self != IncidentRecord() else None
@@ -45,6 +46,7 @@ class Audience:
 
     channels: tuple[str, ...]
     mute: Mute | None = None
+    pagers: tuple[str, ...] = ()  # All in the config, whether or not they should know.
 
 
 AudienceOf = Callable[[Incident], Audience]
@@ -55,8 +57,7 @@ def after(case: IncidentRecord, change: Change, audience_of: AudienceOf, now: da
     if incident is None:
         return case
     if incident.resolved_at:
-        if change.reason:
-            case = _closed(case, change.reason, incident, audience_of(incident), now)
+        case = _closed(case, change.reason or Reason.CLOSED, incident, audience_of(incident), now)
         return IncidentRecord(outbox=case.outbox, unfiled=(*case.unfiled, incident))
     if change.reason is None:
         return replace(case, incident=incident)
@@ -68,13 +69,22 @@ def caught_up(case: IncidentRecord, audience: Audience, now: datetime) -> Incide
     """Queues what the audience does not know yet, unless a mute holds it back."""
     case = under(case, audience.mute, now)
     incident = case.incident
-    if incident is None or audience.mute:
+    if incident is None:
         return case
+    if not audience.mute:
+        case = _announced(case, incident, audience, now)
+    paged = tuple(name for name in audience.pagers if name in case.listeners and incident.acknowledged_at)
+    untold = (name for name in paged if name not in case.acknowledged_to)
+    case = _queued(case, Reason.ACKNOWLEDGED, incident, untold, audience, now)
+    return replace(case, acknowledged_to=paged)
+
+
+def _announced(case: IncidentRecord, incident: Incident, audience: Audience, now: datetime) -> IncidentRecord:
     if case.before_mute and is_worse(incident, case.before_mute):
         aware = (name for name in audience.channels if name in case.listeners)
-        case = _queued(case, Reason.WORSE, incident, aware, now)
+        case = _queued(case, Reason.WORSE, incident, aware, audience, now)
     unaware = tuple(name for name in audience.channels if name not in case.listeners)
-    case = _queued(case, Reason.OPENED, incident, unaware, now)
+    case = _queued(case, Reason.OPENED, incident, unaware, audience, now)
     return replace(case, listeners=case.listeners + unaware, before_mute=None)
 
 
@@ -95,10 +105,15 @@ def readdressed(case: IncidentRecord, channels: tuple[str, ...], audience_of: Au
     outbox, listeners = [], case.listeners
     for alert in case.outbox:
         remaining = tuple(name for name in alert.channels if name in channels)
-        if not remaining and not alert.told:
-            remaining = audience_of(alert.incident).channels if channels else alert.channels
+        if alert.reason.for_pagers_only:
+            remaining = tuple(name for name in remaining if name in audience_of(alert.incident).pagers)
+        elif not remaining and not alert.told:
+            audience = audience_of(alert.incident)
+            remaining = audience.channels if channels else alert.channels
             if case.incident and case.incident.id == alert.incident.id:
                 listeners = tuple(dict.fromkeys(listeners + remaining))
+            else:  # It is over, and nothing might come to resolve the page.
+                remaining = tuple(name for name in remaining if name not in audience.pagers)
         outbox.append(replace(alert, channels=remaining))
     return replace(case, outbox=_addressed(outbox), listeners=listeners)
 
@@ -125,22 +140,39 @@ def up_to_date(case: IncidentRecord) -> list[Alert]:
 def _closed(
     case: IncidentRecord, reason: Reason, incident: Incident, audience: Audience, now: datetime
 ) -> IncidentRecord:
-    """Under a mute, a channel whose card of the opening never left hears nothing at all."""
+    """Under a mute, a channel whose card of the opening never left hears nothing at all.
+
+    A pager hears of every closing, since a trigger that seemed to fail may have arrived.
+    """
+    told = [name for name in case.listeners if name in audience.pagers or not reason.for_pagers_only]
     own = [alert for alert in case.outbox if alert.incident.id == incident.id]
     openings = (alert for alert in own if alert.reason is Reason.OPENED and audience.mute)
-    unaware = {name for alert in openings for name in alert.channels}
+    unaware = {name for alert in openings for name in alert.channels if name in told}
     outbox = _addressed(_without(alert, unaware) if alert in own else alert for alert in case.outbox)
-    aware = (name for name in case.listeners if name not in unaware)
-    return _queued(replace(case, outbox=outbox), reason, incident, aware, now)
+    aware = (name for name in told if name in audience.pagers or name not in unaware)
+    return _queued(replace(case, outbox=outbox), reason, incident, aware, audience, now)
 
 
 def _queued(
-    case: IncidentRecord, reason: Reason, incident: Incident, channels: Iterable[str], now: datetime
+    case: IncidentRecord,
+    reason: Reason,
+    incident: Incident,
+    channels: Iterable[str],
+    audience: Audience,
+    now: datetime,
 ) -> IncidentRecord:
     if not (names := tuple(channels)):
         return case
     outbox = (*case.outbox, Alert(uuid4().hex, reason, now, _slim(incident), names))
-    return replace(case, outbox=outbox[:1] + outbox[1:][1 - _ALERTS_KEPT :])
+    return replace(case, outbox=_bounded(outbox, audience.pagers))
+
+
+def _bounded(outbox: tuple[Alert, ...], pagers: tuple[str, ...]) -> tuple[Alert, ...]:
+    """The first and the latest, and the closing that each pager may be waiting for."""
+    paged = {next((a.incident.id for a in outbox if name in a.channels), None) for name in pagers}
+    ends = outbox[:1] + outbox[1 - _ALERTS_KEPT :]
+    kept = {alert.id for alert in ends}
+    return tuple(a for a in outbox if a.id in kept or (a.reason.closes and a.incident.id in paged))
 
 
 def _without(alert: Alert, channels: set[str]) -> Alert:

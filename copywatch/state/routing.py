@@ -26,7 +26,8 @@ class Routing:
             for name, channel in self._config.channels.items()
             if name in routed and Severity(channel.min_severity).rank <= incident.severity.rank
         )
-        return Audience(tuple(keen), self.mute(incident))
+        pagers = (name for name, channel in self._config.channels.items() if channel.is_pager)
+        return Audience(tuple(keen), self.mute(incident), tuple(pagers))
 
     def channels_of(self, job: JobConfig) -> tuple[str, ...]:
         return job.channel or self._default

@@ -6,7 +6,7 @@ from jsonschema import Draft6Validator
 
 from checks.findings import Kind, Severity
 from copywatch.alerts.digest import DailyDigest
-from copywatch.alerts.digest_messages import digest_message
+from copywatch.alerts.digest_messages import digest_card, digest_json
 from copywatch.alerts.digest_sending import send_digests
 from copywatch.alerts.elements import card_as_text, encoded
 from copywatch.alerts.transport import Refusal
@@ -160,7 +160,7 @@ def test_two_thousand_tables_in_trouble_fit(letter, samples):
         )
         digest.mutes.append(Mute("job", name, START, name))
     digest.notes = digest.unchecked = digest.unjudged = {name: [name] for name in names}
-    card, plain = (digest_message(digest, kind) for kind in ("teams", "webhook"))
+    card, plain = digest_card(digest), digest_json(digest)
     assert max(len(encoded(card)), len(encoded(plain))) <= 15_000
     assert card_as_text(card).count("(2,000)") == 5
     schema = json.loads((samples / "adaptive-card-schema.json").read_bytes())

@@ -1,5 +1,5 @@
 from copywatch.alerts.digest import digests
-from copywatch.alerts.digest_messages import digest_message
+from copywatch.alerts.digest_messages import digest_json
 from copywatch.page.rendering import render_page
 from copywatch.page.view import build_page
 from tests.support.fabric_server import WORKSPACE, fabric_error
@@ -17,7 +17,7 @@ def test_the_digest_and_the_page_name_the_copy_jobs_that_the_config_lacks(fabric
     with poll.watchdog([fabric.source]) as context:
         [digest] = digests(context, poll.now.date()).values()
         assert build_page(context).unwatched == ["billing", "erp"]
-    listed = digest_message(digest, "webhook")["digest"]["not_watched"]["first"]
+    listed = digest_json(digest)["digest"]["not_watched"]["first"]
     assert [line["about"] for line in listed] == ["billing", "erp"]
 
     poll.jobs.append({"name": "Billing"})

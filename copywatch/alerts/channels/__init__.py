@@ -1,0 +1,1 @@
+"""The types of channel: what each is told, and how."""
