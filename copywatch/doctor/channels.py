@@ -6,6 +6,7 @@ from functools import partial
 
 from checks.findings import Unreadable
 from copywatch.alerts.channels.registry import open_channel
+from copywatch.alerts.transport import post
 from copywatch.azure.calls import access_token
 from copywatch.azure.entra import EVENT_GRID_SCOPE
 from copywatch.azure.identity import identity
@@ -21,7 +22,7 @@ def alert_results(config: Config, now: datetime, send: bool) -> Iterator[TrialRe
         advice = 'Add {type: teams, url: "${TEAMS_WEBHOOK_URL}"} under `alerts`.'
         yield TrialResult(Level.WARNING, "alerts", text, advice)
     for name, settings in config.channels.items():
-        subject, channel = f"alerts: {name}", open_channel(settings)
+        subject, channel = f"alerts: {name}", open_channel(settings, post)
         faults = list(channel.examine(subject))
         yield from faults
         if any(fault.level is Level.FAILED for fault in faults):

@@ -80,3 +80,16 @@ def test_a_bad_url_is_an_error_that_does_not_repeat_it(desk, receiver, url):
     assert result.level is Level.FAILED
     assert "s3cret" not in str(result)
     assert "cannot use" in one_pass(desk).error
+
+
+def test_slack_gets_text_that_mentions_nobody(desk, receiver, monkeypatch):
+    from apprise.plugins.slack import NotifySlack
+
+    monkeypatch.setattr(NotifySlack, "webhook_url", receiver.url)
+    monkeypatch.setenv("https_proxy", receiver.url)  # Should the library ever ignore the line above.
+    desk.sections["alerts"][0]["url"] = "slack://T1JJ3T3L2/A1BRTD4JD/s3cretEVFQOcdxrIazajcoVk"
+    assert one_pass(desk, summary="<!channel> <http://a|b> *x*").sent == 1
+    body = receiver.requests[0].body
+    assert "&lt;http://a|b&gt;" in body["attachments"][0]["text"]
+    assert "<!channel" not in str(body)
+    assert body["mrkdwn"] is False
