@@ -35,12 +35,21 @@ def to_array(kind: ColumnType, values: list[Any]) -> Any:
     if is_kept_as_digits(kind):
         return _digits_array(values, classes)
     stored, native, convert = _STORAGE.get(kind.family, _TEXT)
-    with suppress(pa.ArrowException, OverflowError, UnicodeError):
+    with suppress(pa.ArrowException, OverflowError, UnicodeError, TypeError):
+        if (classes, stored) == ({datetime}, _TIMESTAMP):
+            return _times_array(values)
         if classes <= {native}:
             return pa.array(values, stored)
         if (classes, stored) in (({bool}, pa.int64()), ({date}, _TIMESTAMP), ({str}, _TIMESTAMP)):
             return _cast(pa.array(values), stored)
     return pa.array([None if value is None else convert(value) for value in values], stored)
+
+
+def _times_array(values: list[datetime | None]) -> Any:
+    """Arrow reads durations several times faster. Raises `TypeError` where only some times have a zone."""
+    epoch = _EPOCH if next(filter(None, values)).tzinfo else _EPOCH.replace(tzinfo=None)
+    since = [None if at is None else at - epoch for at in values]
+    return pa.array(since, pa.duration("us")).view(_TIMESTAMP)
 
 
 def _cast(array: Any, stored: Any) -> Any:

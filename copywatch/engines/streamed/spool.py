@@ -1,6 +1,7 @@
 """Some columns of a table, in a temporary Parquet file."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from operator import itemgetter
 from pathlib import Path
@@ -31,13 +32,23 @@ def row_groups(batches: Iterable[Sequence[Row]], kinds: Mapping[str, ColumnType]
         return pa.table(arrays or {"cw_row": pa.nulls(len(rows), pa.int8())})
 
     held, size, count = [converted([])], 0, 0
-    for rows in batches:
-        held.append(converted(rows))
-        size, count = size + held[-1].nbytes, count + len(rows)
+    for table in _meanwhile(converted, batches):
+        held.append(table)
+        size, count = size + table.nbytes, count + len(table)
         if size > _GROUP_BYTES or count >= _GROUP_ROWS:
             yield pa.concat_tables(held)
             held, size, count = [converted([])], 0, 0
     yield pa.concat_tables(held)
+
+
+def _meanwhile(convert: Callable[[Sequence[Row]], Any], batches: Iterable[Sequence[Row]]) -> Iterator[Any]:
+    """Converts each batch while the server works on the next. The driver stays on the caller's thread."""
+    with ThreadPoolExecutor(1) as aside:
+        pending = aside.submit(convert, [])
+        for rows in batches:
+            yield pending.result()
+            pending = aside.submit(convert, rows)
+        yield pending.result()
 
 
 def write(path: Path, groups: Iterable[Any]) -> None:
