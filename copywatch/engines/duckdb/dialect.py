@@ -80,12 +80,11 @@ class DuckDbDialect(PostgresLikeDialect):
         kind = field.column.type
         if kind.family is Family.TIMESTAMP and kind.unit == 1:
             ticks = f"((epoch_ns({sql}) - (epoch_ns({sql}) % 100 + 100) % 100) // 100)"
-            return f"CASE WHEN isfinite({sql}) THEN {ticks} {self._infinities(sql)} END"
+            ends = f"WHEN {sql} = 'infinity' THEN {LAST_TICK} WHEN {sql} = '-infinity' THEN {FIRST_TICK}"
+            return f"CASE WHEN isfinite({sql}) THEN {ticks} {ends} END"
         sql = f"CAST({sql} AS {'TIMESTAMPTZ' if kind.zoned or kind.family is Family.TEXT else 'TIMESTAMP'})"
         if field.zone:
             sql = f"timezone({self.string(field.zone)}, {sql})"
-        clamped = f"least(greatest(epoch_us({sql}), {FIRST_TICK // 10}), {LAST_TICK // 10}) * 10"
-        return f"CASE WHEN isfinite({sql}) THEN {clamped} {self._infinities(sql)} END"
-
-    def _infinities(self, sql: str) -> str:
-        return f"WHEN {sql} = 'infinity' THEN {LAST_TICK} WHEN {sql} = '-infinity' THEN {FIRST_TICK}"
+        first, last = "'0001-01-01'", "'9999-12-31 23:59:59.999999'"
+        ends = f"WHEN {sql} > {last} THEN {LAST_TICK} WHEN {sql} < {first} THEN {FIRST_TICK}"
+        return f"CASE WHEN {sql} BETWEEN {first} AND {last} THEN epoch_us({sql}) * 10 {ends} END"

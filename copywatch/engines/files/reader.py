@@ -14,7 +14,7 @@ from copywatch.engines.duckdb.session import DuckDbSession
 from copywatch.engines.files.columns import Columns, find_columns
 from copywatch.engines.files.conversion import TEXT, conversion
 from copywatch.engines.files.layouts import DIALECT, Layout, Shelf, find_layouts, listed, partitions
-from copywatch.engines.files.repeats import latest_rows
+from copywatch.engines.files.repeats import latest_rows, lie_apart
 from copywatch.engines.files.store import LocalStore, Store, fixed_part
 from copywatch.engines.files.text_rows import TextRows
 from copywatch.engines.files.traits import TRAITS
@@ -114,11 +114,18 @@ class _Rows:
             rows = self._paths() if self._is_binary else self._records(text)
             shelf.engine.fetch(f"CREATE OR REPLACE VIEW {view}_all AS {rows}")
             rows = f"SELECT * FROM {view}_all"
-            if self.key and len(shelf.files) > 1 and not self._is_binary:
+            if self.key and len(shelf.files) > 1 and not self._is_binary and not self._keys_lie_apart():
                 key = {name: self._columns.types[name] for name in self.key}
                 rows = latest_rows(shelf.engine, f"{view}_all", key, f"{view}_repeats")
             shelf.engine.fetch(f"CREATE OR REPLACE VIEW {view} AS {rows}")
             self._text = text
+
+    def _keys_lie_apart(self) -> bool:
+        layouts = {
+            layout: (dict(zip(names, layout.names, strict=True)).get(self.key[0]), self._layouts[layout])
+            for layout, names in self._columns.names.items()
+        }
+        return lie_apart(self._shelf, layouts)
 
     def _records(self, text: TextRows) -> str:
         shelf, columns, quote = self._shelf, self._columns, DIALECT.quote
