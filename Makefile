@@ -24,7 +24,6 @@ lint: $(VENV)/.dev
 # About half an hour, and 17 GB of disk. ARGS picks scenarios, as in ARGS="five --no-peers".
 bench: $(VENV)/.dev .tools/peers/reladiff .tools/peers/soda
 	$(BIN)/python -m benchmarks.speed $(ARGS)
-	$(if $(ARGS),,$(BIN)/python -m benchmarks.speed.files)
 
 # 2,000 simulated histories, then the digest trials. ARGS="--trials 0" leaves those out.
 detection: $(VENV)/.dev

@@ -4,14 +4,16 @@ import argparse
 import compileall
 import os
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import psycopg
 
-from benchmarks.speed import mariadb, tools
+from benchmarks.speed import files, mariadb, tools
 from benchmarks.speed.chart import chart
 from benchmarks.speed.data import append_delta, build_delta, build_postgres
 from benchmarks.speed.meter import Timed, Wire, run
@@ -30,6 +32,9 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="write an SVG chart here")
     options = parser.parse_args()
     chosen = [s for s in scenarios(options.rows) if s.name in options.names or not options.names]
+    others = _without_postgres(options.rows, peers=not options.no_peers)
+    if unknown := set(options.names) - {s.name for s in chosen} - others.keys():
+        parser.error(f"no scenario is named {', '.join(sorted(unknown))}")
     for package in ("checks", "copywatch"):  # As pip does for an installed copy, and did for the peers.
         compileall.compile_dir(package, quiet=1)
     ratios, notes = {}, []
@@ -43,11 +48,22 @@ def main() -> None:
             ratios[scenario.title] = _measure(scenario, site, peers=not options.no_peers)
             if scenario.delta and scenario.load:
                 notes.append(reads(scenario, site))
-    if mariadb.NAME in options.names or not options.names:
-        ratios[mariadb.TITLE] = mariadb.measure(options.rows, peers=not options.no_peers)
-    print("", *notes, sep="\n")
+    for name, (title, measure) in others.items():
+        if name in options.names or not options.names:
+            ratios[title] = measure(title)
     if options.chart:
         options.chart.write_text(chart(ratios))
+
+
+def _without_postgres(rows: int, peers: bool) -> dict[str, tuple[str, Callable[[str], dict[str, float]]]]:
+    """The large ones are there for their memory, so one turn will do."""
+    parquet, maria = (f"5 missing, {source} to Delta, sweep off" for source in ("Parquet files", "MariaDB"))
+    return {
+        "files": (parquet, partial(files.measure, rows=rows, turns=5)),
+        "files-large": (f"10 times the rows, {parquet}", partial(files.measure, rows=10 * rows, turns=1)),
+        "mariadb": (maria, partial(mariadb.measure, rows=rows, turns=3, peers=peers)),
+        "mariadb-large": (f"10 times the rows, {maria}", partial(mariadb.measure, rows=10 * rows, turns=1)),
+    }
 
 
 def _build(scenario: Scenario, site: Site) -> None:

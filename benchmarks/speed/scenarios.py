@@ -124,8 +124,8 @@ def scenarios(rows: int) -> list[Scenario]:
             back_fill=five.without,
         ),
         Scenario("many", "200 tables of 10,000 rows", small, small, {}, soda=True),
-        streamed("sql", "A fifth of the rows through type: sql, 5 missing", rows // 5),
-        streamed("sql-large", "Twice the rows through type: sql, 5 missing", 2 * rows),
+        streamed("sql", "A fifth of the rows through type: sql, 5 missing, sweep off", rows // 5),
+        streamed("sql-large", "Twice the rows through type: sql, 5 missing, sweep off", 2 * rows),
         empty("empty", "Empty destination", whole),
         Scenario(
             "large",

@@ -32,16 +32,9 @@ Prepared = tuple[list[str], Callable[[str], bool]]
 def floor(scenario: Scenario, site: Site) -> Prepared:
     sources, copies = (",".join(table.name for table in side) for side in (scenario.sources, scenario.copies))
     destination = str(site.lake) if scenario.delta else site.dsn("destination")
-    script = str(Path(__file__).with_name("floor.py"))
+    script = str(Path(__file__).with_name("bare_fetch.py" if scenario.streamed else "floor.py"))
     rows = sum(table.rows for table in scenario.sources) + scenario.load
     command = [sys.executable, script, site.dsn("source"), sources, destination, copies]
-    if scenario.streamed:
-        command = [
-            sys.executable,
-            str(Path(__file__).with_name("bare_fetch.py")),
-            site.dsn("source"),
-            sources,
-        ]
     return command, lambda output: output.split()[0] == str(rows)
 
 
