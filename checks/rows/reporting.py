@@ -284,6 +284,9 @@ def _evidence(group: Group, seen: Inspection) -> dict[str, Any]:
                 for place in range(max(bins) + 1)
             ],
         }
+        stored_in = None if view.watermark.column.type.zoned else seen.comparison.spec.source_timezone
+        if view.watermark.form is Form.INSTANT and (zone := view.watermark.zone or stored_in):
+            evidence["watermark_zone"] = zone
     return evidence
 
 

@@ -44,3 +44,7 @@ JobName = Annotated[str | None, typer.Option("--job", metavar="J", help="Only th
 TableName = Annotated[str | None, typer.Option("--table", metavar="T", help="Only this destination table.")]
 Output = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print.")]
 IncidentId = Annotated[str, typer.Argument(metavar="ID", help="The incident's id, or the start of it.")]
+FirstDay = Annotated[
+    str | None, typer.Option("--from", metavar="DAY", help="The first day, in UTC. Default: 30 days in all.")
+]
+LastDay = Annotated[str | None, typer.Option("--to", metavar="DAY", help="The last day. Default: today.")]

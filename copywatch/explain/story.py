@@ -13,7 +13,7 @@ from copywatch.explain.queries import find_ends, queries
 from copywatch.explain.timeline import timeline
 from copywatch.explain.whole_rows import row_queries
 from copywatch.reports.lines import prose, verbatim, with_config
-from copywatch.reports.plain import advice_for, first_files, first_keys, printable, unsaid
+from copywatch.reports.plain import advice_for, first_files, first_keys, printable, unsaid, zone_of
 
 _BARS = 8
 _BAR_WIDTH = 30
@@ -115,7 +115,7 @@ def _proof(problem: Problem) -> str:
         return f"The record of run {finding.run_id} says so."
     if proof := _PROOFS_OF_LOSS.get(finding.evidence.get("proof", "")):
         mark = finding.evidence.get("destination_watermark")
-        reached = f", and the destination has reached {mark}" if mark else ""
+        reached = f", and the destination has reached {mark}{_zone(finding)}" if mark else ""
         return proof.format(since=moment(problem.since), reached=reached)
     if finding.kind in _BY_KEY:
         return "The rows differed in a scan, and again when their keys were read on both sides."
@@ -125,11 +125,15 @@ def _proof(problem: Problem) -> str:
 def _whereabouts(finding: Finding) -> str:
     evidence, parts = finding.evidence, []
     if ends := evidence.get("watermark_range"):
-        parts.append(f"watermark {_span(ends)}")
+        parts.append(f"watermark {_span(ends)}{_zone(finding)}")
     if (ends := evidence.get("key_range")) and "by_key" in evidence:
         parts.append(f"{evidence['key'][0]} {_span([end[0] for end in ends])}")
     among = f", among the source's {counted(evidence['source_rows'])}" if "source_rows" in evidence else ""
     return f"At {' and '.join(parts)}{among}." if parts else ""
+
+
+def _zone(finding: Finding) -> str:
+    return zone_of(finding) if "watermark_zone" in finding.evidence else ""
 
 
 def _span(ends: Sequence[object]) -> str:

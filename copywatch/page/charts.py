@@ -1,5 +1,6 @@
 """Charts as geometry. Positions are percentages of the plot, so text keeps its size at any width."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,7 +12,7 @@ from checks.findings import Finding
 from checks.performance.baseline import Band
 from checks.performance.volume import Point
 from checks.wording import counted, duration, moment
-from copywatch.reports.plain import KEYS_NAMED, clipped
+from copywatch.reports.plain import KEYS_NAMED, clipped, zone_of
 
 RUNS_DRAWN = 100
 _BARS = 64
@@ -33,21 +34,24 @@ class Chart:
     marks: tuple[tuple[float, float, str], ...] = ()  # (x, y, shape)
 
 
-def run_charts(points: Sequence[Point]) -> Iterator[Chart]:
-    points = points[-RUNS_DRAWN:]
+def run_charts(points: Sequence[Point], failures: Sequence[datetime] = ()) -> Iterator[Chart]:
+    """`points` are the runs that succeeded, and `failures` when the others began."""
+    oldest = min(sorted([*(point.at for point in points), *failures])[-RUNS_DRAWN:], default=None)
+    points = [point for point in points if oldest and point.at >= oldest]
+    failures = [at for at in failures if oldest and at >= oldest]
     rows = [(p.at, p.rows, p.rows_band) for p in points if p.rows is not None]
     seconds = [(p.at, p.seconds, p.seconds_band) for p in points if p.seconds is not None]
-    if len(rows) > 1:
-        yield _against_band("Rows in each run", rows, _rows, _count_axis)
-    if len(seconds) > 1:
-        yield _against_band("Duration of each run", seconds, _time, _time_axis)
+    if rows and len(rows) + len(failures) > 1:
+        yield _against_band("Rows in each run", rows, failures, _rows, _count_axis)
+    if seconds and len(seconds) + len(failures) > 1:
+        yield _against_band("Duration of each run", seconds, failures, _time, _time_axis)
 
 
 def evidence_charts(finding: Finding) -> Iterator[Chart]:
     evidence = finding.evidence
     many = (finding.count or 0) > KEYS_NAMED  # Fewer are all listed, and a chart of them says nothing.
     if many and len(bins := evidence.get("by_watermark", ())) > 1:
-        yield _whereabouts("watermark", bins, evidence["watermark_range"][1], finding)
+        yield _whereabouts(f"watermark{zone_of(finding)}", bins, evidence["watermark_range"][1], finding)
     if many and len(bins := evidence.get("by_key", ())) > 1:
         yield _whereabouts(evidence["key"][0], bins, evidence["key_range"][1][0], finding)
     if sizes := evidence.get("partition_rows"):
@@ -86,13 +90,23 @@ def _bars(title: str, text: str, values: Sequence[float], ends: tuple[str, str],
 
 
 def _against_band(
-    title: str, runs: Sequence[tuple[datetime, int, Band | None]], spelt: Spelling, axis: _Axis
+    title: str,
+    runs: Sequence[tuple[datetime, int, Band | None]],
+    failures: Sequence[datetime],
+    spelt: Spelling,
+    axis: _Axis,
 ) -> Chart:
     heights = sorted(max(value, band[1] if band else 0) for _, value, band in runs)
     ceiling = _HEADROOM * heights[(len(heights) - 1) * 4 // 5] or heights[-1]
     top, label = axis(max(height for height in heights if height <= ceiling))
-    step = 100 / len(runs)
-    spots = [(round((i + 0.5) * step, 1), _y(value, top)) for i, (_, value, _) in enumerate(runs)]
+    # A failed run takes its place in the order, under the band of the run before it.
+    slots: list[tuple[datetime, int | None, Band | None]] = list(runs)
+    for at in sorted(failures):
+        place = bisect(slots, at, key=lambda slot: slot[0])
+        slots.insert(place, (at, None, slots[place - 1][2] if place else None))
+    across = [(round((i + 0.5) * (100 / len(slots)), 1), value) for i, (_, value, _) in enumerate(slots)]
+    spots = [(x, _y(value, top)) for x, value in across if value is not None]
+    crosses = [(x, 100.0, "failed") for x, value in across if value is None]
     outside = [bool(band and not band[0] <= value <= band[1]) for _, value, band in runs]
     shapes = [
         "odd" if odd else "above" if run[1] > top else "" for run, odd in zip(runs, outside, strict=True)
@@ -109,14 +123,16 @@ def _against_band(
         text += f" {sum(outside)} of {len(runs)} runs fell outside the band."
     if (highest := max(value for _, value, _ in runs)) > top:
         text += f" The highest, {spelt(highest)}, is off the scale."
+    if failures:
+        text += f" {counted(len(failures), 'run')} failed, last at {moment(max(failures))}."
     return Chart(
         title=title,
         text=text,
         ticks=_ticks(top, label),
-        ends=(_when(runs[0][0]), _when(runs[-1][0])),
+        ends=(_when(slots[0][0]), _when(slots[-1][0])),
         line="M" + " ".join(f"{x:g},{y:g}" for x, y in spots),
-        band=_band([band for _, _, band in runs], top),
-        marks=tuple((*spot, shape) for spot, shape in zip(spots, shapes, strict=True) if shape),
+        band=_band([band for _, _, band in slots], top),
+        marks=(*((*spot, shape) for spot, shape in zip(spots, shapes, strict=True) if shape), *crosses),
     )
 
 

@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from checks.incidents import Incident, Scope
 from checks.runs import Run
 from copywatch.config.jobs import JobConfig
+from copywatch.config.selection import Selection
 from copywatch.context import Context
 from copywatch.page.charts import Chart
-from copywatch.page.runs import RunDigest
+from copywatch.page.runs import Place, RunDigest
 from copywatch.page.status import Status, gravest
 from copywatch.page.tables import StoredFacts, TableLine, table_line
+from copywatch.state.mutes import Mute
 from copywatch.state.tables import TableState, table_key
+from copywatch.status.history import PeriodHistory
 from copywatch.status.standing import Standings
 
 
@@ -37,9 +40,12 @@ def tally(tables: Iterable[TableLine]) -> dict[Status, int]:
 
 def job_blocks(
     context: Context,
+    selection: Selection,
     states: dict[str, TableState],
     incidents: Sequence[Incident],
     runs: RunDigest,
+    history: PeriodHistory,
+    mutes: Sequence[Mute],
     *,
     silent: bool,
 ) -> list[JobBlock]:
@@ -48,18 +54,24 @@ def job_blocks(
         by_job[incident.subject.job].append(incident)
     unread_runs = [i for i in by_job[None] if i.subject.connection not in context.config.connections]
     standings, blocks = Standings(context, incidents), []
-    last_to_end = context.state.mutes.active(context.now)[::-1]
-    for job in context.config.jobs:
+    records = {(each.job, each.table): each for each in history.tables}
+    chosen = {(job.name, table.name) for job, table in selection.tables}
+    for job in selection.jobs:
         cut_off = [i for i in by_job[None] if i.subject.connection in (job.source, job.destination)]
         by_table = _by_table(job, by_job[job.name])
-        mutes = [mute for mute in last_to_end if mute.job == job.name]
+        last_to_end = [mute for mute in reversed(mutes) if mute.job == job.name]
         lines = []
-        for table in job.tables:
+        for table in (table for table in job.tables if (job.name, table.name) in chosen):
             state = states.get(table_key(job.name, table.name), TableState())
             last_run = runs.latest.get((job.name, table.name))
-            mute = next((m for m in mutes if m.table in (None, table.name)), None)
+            mute = next((m for m in last_to_end if m.table in (None, table.name)), None)
             known = StoredFacts(
-                state, standings.of(job, table, state), by_table[table.name] + cut_off, last_run, mute
+                state,
+                standings.of(job, table, state),
+                by_table[table.name] + cut_off,
+                last_run,
+                mute,
+                records[job.name, table.name],
             )
             lines.append(table_line(job, table, known, silent=silent))
         names = {table.name for table in job.tables}
@@ -69,7 +81,7 @@ def job_blocks(
         status = gravest([*statuses, *(Status.of(incident.severity) for incident in own)])
         lines.sort(key=lambda line: line.status.place)
         blocks.append(JobBlock(job, status, tuple(lines), own, last_run))
-    return [_charted(block, runs) for block in sorted(blocks, key=lambda block: block.status.place)]
+    return sorted(blocks, key=lambda block: block.status.place)
 
 
 def _by_table(job: JobConfig, incidents: Sequence[Incident]) -> dict[str | None, list[Incident]]:
@@ -88,7 +100,23 @@ def _without_tables(last_run: Run | None, *, silent: bool) -> Status:
     return Status.UNCHECKED if last_run is None else Status.OVERDUE if silent else Status.OK
 
 
-def _charted(block: JobBlock, runs: RunDigest) -> JobBlock:
-    job = block.config.name
-    tables = tuple(replace(line, charts=runs.charts(job, line.name)) for line in block.tables)
-    return replace(block, tables=tables, charts=runs.charts(job, None))
+def with_charts(blocks: Sequence[JobBlock], runs: RunDigest) -> list[JobBlock]:
+    """Charts are few, so the worst get theirs first, whichever job they are in."""
+    claims: list[tuple[Status, bool, Place]] = []
+    for block in blocks:
+        job = block.config.name
+        claims += [(t.status, any(i.subject.table for i in t.incidents), (job, t.name)) for t in block.tables]
+        claims.append((block.status, bool(block.incidents), (job, None)))
+    for status, _, place in sorted(claims, key=lambda claim: (claim[0].place, not claim[1])):
+        runs.charts(*place, is_urgent=status is not Status.OK)
+
+    def charted(line: TableLine) -> TableLine:
+        charts = runs.drawn.get((line.job, line.name))
+        return replace(line, charts=charts) if charts else line
+
+    return [
+        replace(
+            each, tables=tuple(map(charted, each.tables)), charts=runs.drawn.get((each.config.name, None), ())
+        )
+        for each in blocks
+    ]

@@ -6,25 +6,31 @@ from datetime import datetime, timedelta
 from functools import cache, partial
 from hashlib import sha256
 from importlib.resources import files
+from math import floor
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context, runtime
 from markupsafe import Markup
 
 from checks.wording import counted, duration, moment
 from copywatch.context import Context
 from copywatch.page.commands import lift_command
+from copywatch.page.past import KIND_NAMES
 from copywatch.page.request import PageRequest
-from copywatch.page.runs import TABLES_CHARTED
 from copywatch.page.status import Status
-from copywatch.page.view import RECENTLY, build_page
+from copywatch.page.strips import LEVELS, WORDS, stretches, strip
+from copywatch.page.view import build_page
 from copywatch.reports.lines import with_config
 from copywatch.reports.plain import clipped, instant, printable
 
 _STYLES = ("page.css",)
-_SCRIPTS = ("page.js",)
+_SCRIPTS = (
+    "page.js",
+    "filter.js",
+)
 _LONGEST_TEXT = 1_000
 # Commands and config keys in a sentence, but not the names that some SQL quotes in the same way.
 _CODE = re.compile(r"(?<!\S)`([^`]+)`(?![`)]|, `)")
+_NEEDS_CONFIG = re.compile(r"copywatch (?!demo|init|lint|.* --config )")
 
 
 def render_page(context: Context, request: PageRequest | None = None) -> str:
@@ -32,7 +38,7 @@ def render_page(context: Context, request: PageRequest | None = None) -> str:
     request = request or PageRequest()
     template = _environment().get_template("page.html")
     return template.render(
-        page=build_page(context),
+        page=build_page(context, request),
         request=request,
         command=partial(with_config, config=request.config),
         ago=partial(_ago, context.now),
@@ -74,9 +80,18 @@ def _environment() -> Environment:
         "instant": instant,
         "moment": moment,
         "prose": _prose,
+        "share": _share,
+        "spent": _spent,
+        "stretches": stretches,
     }
-    environment.globals |= {"Status": Status, "RECENTLY": RECENTLY, "TABLES_CHARTED": TABLES_CHARTED}
-    environment.globals["lift_command"] = lift_command
+    environment.globals |= {
+        "KIND_NAMES": KIND_NAMES,
+        "LEVELS": LEVELS,
+        "Status": Status,
+        "WORDS": WORDS,
+        "lift_command": lift_command,
+        "strip": strip,
+    }
     return environment
 
 
@@ -85,9 +100,20 @@ def _plain(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _prose(text: str, length: int = _LONGEST_TEXT) -> Markup:
+@pass_context
+def _prose(names: runtime.Context, text: str, length: int = _LONGEST_TEXT) -> Markup:
     parts = _CODE.split(printable(clipped(text, length)))
+    parts[1::2] = [names["command"](code) if _NEEDS_CONFIG.match(code) else code for code in parts[1::2]]
     return Markup().join(Markup("<code>%s</code>") % part if i % 2 else part for i, part in enumerate(parts))
+
+
+def _share(part: float) -> str:
+    """Rounded down, so that only all of it reads 100%."""
+    return f"{floor(part * 1000 + 1e-9) / 10:g}%"
+
+
+def _spent(seconds: float) -> str:
+    return f"{round(seconds, 2):g} s" if seconds < 10 else duration(timedelta(seconds=seconds))
 
 
 def _ago(now: datetime, at: datetime) -> str:

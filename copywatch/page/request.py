@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlencode
 
-from copywatch.base.errors import UsageError
+from copywatch.status.history import period_of
 
 
 @dataclass(frozen=True, kw_only=True)
 class PageRequest:
-    first_day: date | None = None
-    last_day: date | None = None
+    first_day: str | None = None  # As it was typed.
+    last_day: str | None = None
     job: str | None = None  # With `table`, or `incident`: the one thing to show, in full.
     table: str | None = None
     incident: str | None = None
@@ -21,11 +21,12 @@ class PageRequest:
 
     @classmethod
     def from_query(cls, query: Mapping[str, str], config: Path | None = None) -> "PageRequest":
-        if query.get("table") and not query.get("job"):
-            raise UsageError("`table` needs `job` beside it.")
+        """Refuses a bad period, before any state is read."""
+        first, last = query.get("from") or None, query.get("to") or None
+        period_of(first, last, datetime.now(UTC))
         return cls(
-            first_day=_day(query, "from"),
-            last_day=_day(query, "to"),
+            first_day=first,
+            last_day=last,
             job=query.get("job") or None,
             table=query.get("table") or None,
             incident=query.get("incident") or None,
@@ -37,11 +38,3 @@ class PageRequest:
         """To another served page, for the same period."""
         query = {"from": self.first_day, "to": self.last_day, **detail}
         return "?" + urlencode({name: value for name, value in query.items() if value})
-
-
-def _day(query: Mapping[str, str], name: str) -> date | None:
-    text = query.get(name)
-    try:
-        return date.fromisoformat(text) if text else None
-    except ValueError:
-        raise UsageError(f"`{name}` must be a day, such as 2026-03-02.") from None

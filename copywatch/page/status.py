@@ -17,7 +17,10 @@ class Status(Enum):
     UNPROVED = "Not proved yet"
     UNWATCHED = "Not watched"
     OK = "OK"
-    RESOLVED = "Resolved"
+    MENDED = "Mended"
+    ACCEPTED = "Accepted"
+    EXPIRED = "Expired"
+    REMOVED = "Removed"
     NOTE = "Note"
 
     @classmethod

@@ -12,9 +12,11 @@ from copywatch.base.standing import Contract, Gap, Standing, TableStanding
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.page.charts import Chart
 from copywatch.page.commands import table_commands
+from copywatch.page.past import PastIncident, past_incidents
 from copywatch.page.status import Status, gravest
 from copywatch.state.mutes import Mute
 from copywatch.state.tables import TableState
+from copywatch.status.history import TableHistory
 
 _GAPS = {
     Gap.UNWATCHED: Status.UNWATCHED,
@@ -30,6 +32,7 @@ class TableLine:
     job: str
     name: str
     status: Status
+    source: str
     setup: str
     contract: str
     checked_at: datetime | None
@@ -41,7 +44,12 @@ class TableLine:
     notes: tuple[str, ...]
     incidents: tuple[Incident, ...]
     mute: Mute | None
+    history: TableHistory
     charts: tuple[Chart, ...] = ()
+
+    @property
+    def past(self) -> list[PastIncident]:
+        return past_incidents(self.history.incidents)
 
     @property
     def commands(self) -> tuple[str, ...]:
@@ -57,6 +65,7 @@ class StoredFacts:
     incidents: Sequence[Incident]  # Its own, its job's where they name it, and its connections'.
     last_run: Run | None
     mute: Mute | None
+    history: TableHistory
 
 
 def table_line(job: JobConfig, table: TableConfig, known: StoredFacts, *, silent: bool) -> TableLine:
@@ -75,6 +84,8 @@ def table_line(job: JobConfig, table: TableConfig, known: StoredFacts, *, silent
         job=job.name,
         name=table.name,
         mute=known.mute,
+        history=known.history,
+        source=str(table.source or ""),
         status=gravest([_status(standing, silent=silent), *severities]),
         setup=_setup(table),
         contract=_contract(table, standing),

@@ -1,25 +1,29 @@
 """From the stored state to all that the page shows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime
 
-from checks.incidents import Incident, Subject
-from checks.wording import counted, duration
+from checks.incidents import Incident
+from checks.wording import duration
+from copywatch.base.errors import UsageError
 from copywatch.config.selection import select
 from copywatch.context import Context
-from copywatch.page.incidents import Story, in_brief, in_full
-from copywatch.page.jobs import JobBlock, job_blocks, tally
+from copywatch.page.headline import verdict
+from copywatch.page.incidents import Story, open_stories, story_of
+from copywatch.page.jobs import JobBlock, job_blocks, tally, with_charts
+from copywatch.page.past import PastIncident, past_incidents
+from copywatch.page.request import PageRequest
 from copywatch.page.runs import digest_runs
-from copywatch.page.status import Status, gravest
-from copywatch.reports.plain import clipped, first_few
+from copywatch.page.status import Status
 from copywatch.state.mutes import Mute
+from copywatch.state.past import IncidentSummary
+from copywatch.state.routing import Routing
+from copywatch.status.history import JobHistory, PeriodHistory, period_of, read_history
 from copywatch.status.liveness import last_check
 from copywatch.status.unwatched import unwatched_jobs
 
-RECENTLY = timedelta(days=14)
-_OPEN_IN_FULL = 25
-_RESOLVED_IN_FULL = 15
+_RESOLVED_IN_FULL = 25
 _RESOLVED_LISTED = 2_000
 
 
@@ -32,40 +36,84 @@ class Page:
     headline: str
     tally: dict[Status, int]
     open: Sequence[Story]
-    resolved: Sequence[Story]
+    resolved: Sequence[tuple[PastIncident, Story | None]]  # A story while its timeline is kept and shown.
     resolved_left_out: int
     mutes: Sequence[Mute]
     jobs: Sequence[JobBlock]
+    history: PeriodHistory
     unwatched: Sequence[str]
     reads_runs: bool
     charts_left_out: bool
+    is_detail: bool  # Of one job, table or incident.
+    not_found: str = ""  # Why the detail that was asked for is not shown.
+
+    @property
+    def flaky(self) -> list[JobHistory]:
+        troubled = (job for job in self.history.jobs if job.failed or job.retried)
+        return sorted(troubled, key=lambda job: (-job.failed, -job.retried, job.runs, job.job))
 
 
-def build_page(context: Context) -> Page:
+def build_page(context: Context, request: PageRequest | None = None) -> Page:
+    request = request or PageRequest()
+    try:
+        select(context.config, request.job, request.table)
+        asked = _incident(context, request.incident) if request.incident else None
+    except UsageError as error:
+        if not request.served:
+            raise
+        page = _page(context, replace(request, job=None, table=None), None)
+        what = "incident" if request.incident else "table" if request.table else "job"
+        return replace(
+            page, status=Status.UNKNOWN, headline=f"That {what} is not known.", not_found=str(error)
+        )
+    if asked:
+        job = next((job for job in context.config.jobs if job.name == asked.subject.job), None)
+        table = job and next((t.name for t in job.tables if t.name == asked.subject.table), None)
+        request = replace(request, job=job.name if job else None, table=table or None)
+    return _page(context, request, asked)
+
+
+def _incident(context: Context, typed: str) -> IncidentSummary:
+    try:
+        return IncidentSummary.of(context.state.incidents.find(typed))
+    except UsageError:
+        # A summary outlasts its incident's timeline.
+        summaries = (each for _, past in context.state.incidents.pasts.items() for each in past.incidents)
+        if found := next((each for each in summaries if each.id == typed), None):
+            return found
+        raise
+
+
+def _page(context: Context, request: PageRequest, asked: IncidentSummary | None) -> Page:
+    config, is_detail = context.config, bool(request.job or request.table)
+    period = period_of(request.first_day, request.last_day, context.now)
+    selection = select(config, request.job, request.table)
     states = dict(context.state.tables.items())
-    incidents = select(context.config).among(context.open_incidents(), context.config)
-    resolved = [
-        i
-        for i in context.state.incidents.resolved()
-        if i.resolved_at and context.now - i.resolved_at <= RECENTLY
-    ]
-    runs, routing = digest_runs(context), context.routing()
-    checked_at, silent = last_check(context, states.values(), incidents)
-
-    def stories(some: Sequence[Incident], full: int) -> list[Story]:
-        brief = [in_brief(incident, routing) for incident in some]
-        # Of equal severity, what nobody has taken in hand comes first.
-        brief.sort(key=lambda s: (s.status.place, s.incident.state != "open"))
-        return [in_full(story, runs) for story in brief[:full]] + brief[full:]
-
-    told = stories(incidents, _OPEN_IN_FULL)  # Before the jobs, so that incidents get their charts first.
-    jobs = job_blocks(context, states, incidents, runs, silent=silent)
+    everywhere = context.open_incidents()
+    watched = select(config).among(everywhere, config)
+    incidents = selection.among(everywhere, config) if is_detail else watched
+    history = read_history(context, period, request.job, request.table, open_incidents=everywhere)
+    runs = digest_runs(context, period if request.first_day or request.last_day else None)
+    checked_at, silent = last_check(context, states.values(), watched)
+    mutes = context.state.mutes.active(context.now)
+    routing = Routing(config, mutes)
+    linked = [i for i in everywhere if asked and i.id == asked.id and i not in incidents]
+    told = open_stories([*incidents, *linked], routing, runs, asked.id if asked else None)
+    jobs = with_charts(
+        job_blocks(context, selection, states, incidents, runs, history, mutes, silent=silent), runs
+    )
     if checked_at is None and not told:
         status, headline = Status.UNCHECKED, "Nothing has been checked yet."
     elif checked_at and silent:
         status, headline = Status.OVERDUE, f"No check has run for {duration(context.now - checked_at)}."
     else:
-        status, headline = _verdict(told, jobs)
+        status, headline = verdict(told, jobs, is_detail=is_detail)
+    past = past_incidents({each.id: each for each in (*filter(None, [asked]), *history.incidents)}.values())
+    past.sort(key=lambda each: not (asked and each.summary.id == asked.id))
+    kept: dict[str, Incident] = {i.id: i for i in context.state.incidents.resolved()} if past else {}
+    in_full = (kept.get(each.summary.id) for each in past[:_RESOLVED_IN_FULL])
+    stories = {i.id: story_of(i, routing, runs) for i in in_full if i}
+    shown = {(job.config.name, name) for job in jobs for name in (None, *(t.name for t in job.tables))}
     return Page(
         now=context.now,
         checked_at=checked_at,
@@ -74,44 +122,13 @@ def build_page(context: Context) -> Page:
         headline=headline,
         tally=tally(table for job in jobs for table in job.tables),
         open=told,
-        resolved=stories(resolved[:_RESOLVED_LISTED], _RESOLVED_IN_FULL),
-        resolved_left_out=len(resolved[_RESOLVED_LISTED:]),
-        mutes=context.state.mutes.active(context.now),
+        resolved=[(each, stories.get(each.summary.id)) for each in past[:_RESOLVED_LISTED]],
+        resolved_left_out=len(past[_RESOLVED_LISTED:]),
+        mutes=[mute for mute in mutes if not is_detail or (mute.job, mute.table) in shown],
         jobs=jobs,
-        unwatched=unwatched_jobs(context),
-        reads_runs=bool(context.config.runs),
+        history=history,
+        unwatched=[] if is_detail else unwatched_jobs(context),
+        reads_runs=bool(config.runs),
         charts_left_out=runs.left_out,
+        is_detail=is_detail,
     )
-
-
-def _verdict(stories: Sequence[Story], jobs: Sequence[JobBlock]) -> tuple[Status, str]:
-    if not jobs:
-        return Status.UNWATCHED, "The config names no job."
-    status = gravest([story.status for story in stories] + [job.status for job in jobs])
-    tables = [table.name for job in jobs for table in job.tables if table.status is status]
-    subjects = (story.incident.subject for story in stories if story.status is status)
-    names = [_name(subject) for subject in subjects] or tables
-    names = names or [job.config.name for job in jobs if job.status is status]
-    if status is Status.OK:
-        watched = (tables and counted(len(tables), "table"), counted(len(jobs), "job"))
-        return status, f"All is well with {' in '.join(part for part in watched if part)}."
-    one, many = _PREDICATES[status]
-    names = [clipped(name, 40) for name in dict.fromkeys(names)]
-    who = " and ".join(names) if len(names) < 3 else first_few(names, 1)
-    lead = "" if stories else "No incident is open, but "
-    return status, f"{lead}{who} {one if len(names) == 1 else many}."
-
-
-def _name(subject: Subject) -> str:
-    return subject.table or subject.job or f"Connection {subject.connection}"
-
-
-_PREDICATES = {
-    Status.FAILING: ("is failing", "are failing"),
-    Status.UNKNOWN: ("cannot be checked", "cannot be checked"),
-    Status.WARNING: ("has a warning", "have warnings"),
-    Status.OVERDUE: ("has not been checked lately", "have not been checked lately"),
-    Status.UNCHECKED: ("is not checked yet", "are not checked yet"),
-    Status.UNPROVED: ("is not proved yet", "are not proved yet"),
-    Status.UNWATCHED: ("is not watched", "are not watched"),
-}

@@ -11,6 +11,7 @@ from checks.findings import Finding, Key, Severity
 
 KEYS_NAMED = 10
 
+_LOCAL_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+")
 _BREAKS = re.compile(r"[\t\n\r\u2028\u2029]+")
 # What a terminal obeys, what reverses the text after it, and what XML or UTF-8 cannot hold.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -65,6 +66,14 @@ def first_keys(finding: Finding) -> str:
 def first_files(finding: Finding) -> str:
     """Their names are kept from channels as keys are."""
     return first_few([clipped(path, 120) for path in finding.evidence.get("files", ())], KEYS_NAMED)
+
+
+def zone_of(finding: Finding) -> str:
+    """What must follow its watermarks, where they are times that do not say their own zone."""
+    lowest = finding.evidence.get("watermark_range", [None])[0]
+    if not (isinstance(lowest, str) and _LOCAL_TIME.fullmatch(lowest)):
+        return ""
+    return f" ({finding.evidence.get('watermark_zone', 'as stored')})"
 
 
 def _key(key: Key) -> str:

@@ -2,19 +2,29 @@
 
 import json
 import random
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import duckdb
 import yaml
 
+from checks.findings import Kind
 from checks.freshness.contract import FreshnessMemory
 from checks.freshness.last_write import LastWrite
+from checks.history.log import History
+from checks.history.table_runs import Measured
+from checks.incidents import Resolution
+from checks.performance.judgement import Baseline
+from checks.performance.volume import Point, Volume
 from checks.rows.reconciliation import RowMemory
+from checks.runs import Run, RunStatus
 from copywatch.config.jobs import settings_digest
 from copywatch.config.loading import load_config
 from copywatch.config.model import Config
 from copywatch.context import Context
 from copywatch.state.catalogue import State
+from copywatch.state.days import Days, Line
+from copywatch.state.runs import baseline_key
 from copywatch.state.tables import StepReport, TableState, table_key
 from copywatch.watch.check import run_check
 from tests.support.alerts import finding, seen
@@ -131,3 +141,43 @@ def crowded(store):
         for table in context.config.jobs[j].tables[:3]:
             context.observe(seen(finding(job=f"job_{j}", table=table.name)))
     return context
+
+
+def charted(context):
+    """Two successful runs of every table."""
+    points = [Point(NOW - ago * HOUR, 5, None, None, None, False) for ago in (3, 1)]
+    for each in context.config.jobs:
+        runs = [
+            Run(job=each.name, run_id="r1", table=t.name, status=RunStatus.SUCCEEDED, started_at=NOW - HOUR)
+            for t in each.tables
+        ]
+        context.state.histories.put(each.name, History().with_runs("file", runs))
+        for table in each.tables:
+            measured = Measured(Baseline(Volume(points=points)))
+            context.state.baselines.put(baseline_key(each.name, (table.name, None)), measured)
+
+
+def recorded(context, job_name, table, *standings):
+    """A daily record that ends yesterday. A day with a loss breaks the contract for 6 h."""
+    lines = {}
+    for ago, standing in enumerate(reversed(standings), start=1):
+        day, broken = NOW - timedelta(days=ago), 6 * 3600 * (standing == "lost")
+        as_of = None if broken else int(day.timestamp())
+        line = Line(
+            standing, "broken" if broken else "met", 86_400 - broken, broken, as_of, as_of, 1200, 840, 310
+        )
+        if standing:
+            lines[day.date().isoformat()] = str(line)
+    context.state.days.put(table_key(job_name, table), Days(lines=lines))
+
+
+def ended(context, *findings, ago=5 * HOUR, lasting=2 * HOUR, resolution=Resolution.MENDED):
+    """An incident that held each finding in turn. Returns its id."""
+    for each in findings:
+        replace(context, now=NOW - ago).observe(seen(each))
+    subject = seen(findings[0]).subject
+    incident = context.state.incidents.current(subject)
+    replace(context, now=NOW - ago + lasting).observe(
+        seen(covers=Kind, subject=subject, resolution=resolution)
+    )
+    return incident.id

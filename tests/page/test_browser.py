@@ -4,11 +4,12 @@ from datetime import timedelta
 
 import pytest
 
-from checks.findings import Kind
+from checks.findings import Kind, Unreadable
+from checks.incidents import Scope, Subject
 from copywatch.page.rendering import render_page
 from copywatch.state.catalogue import State
 from copywatch.state.mutes import Mute
-from tests.page.estates import HOUR, NOW, crowded, job, proved, watching
+from tests.page.estates import HOUR, NOW, crowded, ended, job, proved, recorded, watching
 from tests.support.alerts import finding, seen
 
 UNFOLD = "document.querySelectorAll('details').forEach(fold => fold.open = true)"
@@ -85,14 +86,18 @@ def test_a_cards_link_unfolds_its_incident_even_once_resolved(browse, shop_page,
     assert 0 <= tab.locator(".incident.resolved > summary").bounding_box()["y"] < 800
 
 
-def test_a_link_to_an_incident_that_is_gone_says_so(browse, shop_page):
-    assert browse(shop_page, "#incident-00000000").locator("#gone").is_visible()
+def test_a_link_to_an_incident_that_the_page_lacks_is_not_met_with_all_is_well(browse, store):
+    context = watching(store, job("j", ["t"]))
+    proved(context)
+    header = browse(render_page(context), "#incident-00000000").inner_text("header")
+    assert "It may have opened after this page was saved" in header
+    assert "All is well" not in header
 
 
 def test_the_keyboard_goes_down_the_page_and_unfolds_it(browse, shop_page):
     tab = browse(shop_page)
     stops = []
-    for _ in range(tab.locator("a:visible, summary:visible").count()):
+    for _ in range(tab.locator("a:visible, summary:visible, input:visible").count()):
         tab.keyboard.press("Tab")
         stops.append(
             tab.evaluate("""() => { const e = document.activeElement;
@@ -106,9 +111,11 @@ def test_the_keyboard_goes_down_the_page_and_unfolds_it(browse, shop_page):
 
 def test_every_chart_has_a_title_axes_and_a_text_alternative(browse, shop_page):
     tab = browse(shop_page, java_script_enabled=False)
-    titles = [text.removesuffix(" expected") for text in tab.locator("figcaption").all_text_contents()]
+    titles = [
+        re.sub("( expected)?( failed)?$", "", text) for text in tab.locator("figcaption").all_text_contents()
+    ]
     assert set(titles) == {
-        "Where the rows lie, by watermark",
+        "Where the rows lie, by watermark (as stored)",
         "Where the rows lie, by id",
         "Rows in each partition of tenant",
         "Duration of each partition",
@@ -116,7 +123,7 @@ def test_every_chart_has_a_title_axes_and_a_text_alternative(browse, shop_page):
         "Duration of each run",
     }
     for title, chart in zip(titles, tab.locator(".chart[role=img]").all(), strict=True):
-        assert re.fullmatch(rf"{title}\. .*\d.*\.", chart.get_attribute("aria-label"))
+        assert re.fullmatch(rf"{re.escape(title)}\. .*\d.*\.", chart.get_attribute("aria-label"))
         assert chart.locator("text").count() == 5
 
 
@@ -140,10 +147,10 @@ def test_a_copy_that_was_left_open_says_that_it_is_old(browse, shop_page):
 def test_two_thousand_tables_fold_filter_and_stay_small(browse, store):
     context = crowded(store)
     html = render_page(context)
-    assert len(html.encode()) < 1_500_000
+    assert len(html.encode()) < 2_000_000
     last = context.state.incidents.open()[-1].id
     tab = browse(html, f"#incident-{last}")
-    assert tab.locator(f".brief#incident-{last}").is_visible()
+    assert tab.locator(f"#incident-{last} .timeline").is_visible()
     showing = "[...document.querySelectorAll('.table')].filter(t => t.checkVisibility()).length"
     assert (tab.locator(".table").count(), tab.evaluate(showing)) == (2000, 15)
     for words, found in (("TABLE_39_49", 1), ("failing job_19", 3), ("", 15)):
@@ -170,3 +177,74 @@ def test_ids_are_unique_and_every_link_and_shape_finds_its_own(browse, shop_page
     assert {link[1:] for link in links} <= set(ids)
     tab.get_by_role("link", name="Resolved").click()
     assert tab.locator("h2:target").is_visible()
+
+
+def test_among_many_incidents_an_acknowledged_one_keeps_all_and_a_dead_connection_leads(browse, store):
+    context = watching(store, job("crm_to_lake", [f"t{n}" for n in range(30)]))
+    for table in context.config.jobs[0].tables:
+        context.observe(seen(finding(table=table.name)))
+    dead = Unreadable("The login has expired.", connection="crm").finding()
+    context.observe(seen(dead, subject=Subject(Scope.CONNECTION, connection="crm")))
+    taken = context.state.incidents.open()[0]
+    context.state.incidents.acknowledge(taken, NOW)
+    tab = browse(render_page(context))
+    assert "The login has expired." in tab.locator(".incident").first.inner_text()
+    tab.evaluate(f"location.hash = 'incident-{taken.id}'")
+    story = tab.locator(f"#incident-{taken.id}")
+    story.wait_for()
+    assert all(part in story.inner_text() for part in ("key-17", "Back-fill these rows.", "Acknowledged"))
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_on_a_phone_a_long_name_leaves_a_linked_incidents_status_in_sight(browse, store, scripts):
+    names = [f"{n}_{'long_name_' * 12}" for n in range(5)]
+    context = watching(store, job("j" * 100, names))
+    for name in names:
+        context.observe(seen(finding(job="j" * 100, table=name)))
+    anchor = f"#incident-{context.state.incidents.open()[1].id}"
+    tab = browse(render_page(context), anchor, width=320, java_script_enabled=scripts)
+    assert 0 <= tab.locator(f".incident:has({anchor}) .badge").first.bounding_box()["y"] < 60
+
+
+def test_the_filter_finds_sources_statuses_and_past_incidents_and_outlasts_back(browse, store):
+    crm = job("crm", ["bookings", "ledger", "visits"])
+    crm["tables"][1]["source"] = "dbo.GL_ENTRY"
+    context = watching(store, crm)
+    proved(context)
+    context.observe(seen(finding(job="crm", table="bookings")))
+    ended(context, finding(job="crm", table="ledger"))
+    context.state.mutes.add(Mute("crm", "visits", NOW + HOUR, "reload"))
+    tab = browse(render_page(context))
+
+    def found():
+        return tab.locator(".table:visible .name, .about:visible b").all_text_contents()
+
+    for typed, expected in {
+        "ok": ["ledger", "visits"],
+        "book": ["crm / bookings", "bookings"],
+        "muted": ["visits"],
+        "mended": ["crm / ledger"],
+        "gl_entry": ["ledger", "crm / ledger"],
+    }.items():
+        tab.fill("#filter", typed)
+        assert found() == expected
+    tab.goto("about:blank")
+    tab.go_back()
+    assert (tab.input_value("#filter"), found()) == ("gl_entry", expected)
+    tab.evaluate(f"location.hash = 'incident-{context.state.incidents.open()[0].id}'")
+    tab.locator(".incident.failing").wait_for()
+    tab.go_back()
+    tab.locator(".incident.failing").wait_for(state="hidden")
+
+
+def test_each_standing_in_a_strip_has_a_shape_of_its_own(browse, store):
+    context = watching(store, job("j", ["t"]))
+    recorded(context, "j", "t", "whole", "waiting", "accepted", "counted", "lost")
+    shapes = (
+        browse(render_page(context))
+        .locator(".table .strip path")
+        .evaluate_all(
+            "all => all.map(p => [p.getBBox().y, p.getBBox().height, getComputedStyle(p).strokeWidth].join())"
+        )
+    )
+    assert len(set(shapes)) == 6

@@ -31,6 +31,17 @@ def test_report_touches_no_source_and_sends_nothing(cli, config, webhook):
     assert "2026-03-19 02:10 UTC" in page
 
 
+def test_report_takes_a_period_and_one_table(cli, config):
+    output = config.parent / "status.html"
+    usual = ("report", "--config", config, "--output", output)
+    assert cli(*usual, "--from", "2026-03-01", "--to", "2026-03-07", "--table", "t").exit_code == 0
+    page = output.read_text(encoding="utf-8")
+    assert "2026-03-01 to 2026-03-07" in page
+    assert f"copywatch check --job j --table t --config {config}" in page
+    refused = cli(*usual, "--from", "yesterday")
+    assert (refused.exit_code, "is not a day" in refused.stderr) == (2, True)
+
+
 @pytest.mark.parametrize("name", ["copywatch.yaml", "copywatch.db", ".", "copywatch.yaml/page.html"])
 def test_report_refuses_an_output_that_is_no_place_for_a_page(cli, config, name):
     before = config.read_bytes()

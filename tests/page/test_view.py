@@ -1,26 +1,25 @@
+import re
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 
 from checks.findings import Kind, Unreadable
 from checks.history.log import History
-from checks.history.table_runs import Measured
 from checks.incidents import Scope, Subject
-from checks.performance.judgement import Baseline
-from checks.performance.volume import Point, Volume
 from checks.runs import Run, RunStatus
 from copywatch.config.loading import load_config
 from copywatch.context import open_context
 from copywatch.page.rendering import render_page
+from copywatch.page.request import PageRequest
 from copywatch.page.status import Status
 from copywatch.page.view import build_page
 from copywatch.state.catalogue import State
 from copywatch.state.mutes import Mute
-from copywatch.state.runs import baseline_key
 from copywatch.state.tables import StepReport, TableState, table_key
-from tests.page.estates import HOUR, NOW, job, proved, watching
+from tests.page.estates import HOUR, NOW, charted, job, proved, watching
 from tests.support.alerts import JOB, clean, failed, finding, seen, warning
 
 
@@ -49,7 +48,7 @@ def test_the_real_checks_fill_every_part_of_the_page(shop_config):
     assert [crm[name].standing.standing for name in ("dim_customer", "dim_address")] == ["lost", "whole"]
     assert crm["dim_address"].contract == "within 4 h: met"
     assert crm["fact_visit"].standing.claim == "Compared by count only."
-    assert [story.lead.kind for story in page.resolved] == ["run_failed"]
+    assert [story.lead.kind for _, story in page.resolved] == ["run_failed"]
 
 
 def test_with_no_state_nothing_reads_ok(context):
@@ -142,28 +141,24 @@ def test_a_muted_incident_still_fails_and_comes_after_the_others(context):
     assert "back-fill under way" in render_page(context)
 
 
-def test_a_resolved_incident_keeps_its_anchor_for_two_weeks(context):
+def test_a_resolved_incident_keeps_its_anchor_for_thirty_days(context):
     context.observe(seen(warning()))
     anchor = f'id="incident-{context.state.incidents.open()[0].id}"'
     context.observe(clean())
-    assert anchor in render_page(replace(context, now=NOW + timedelta(days=14)))
-    assert anchor not in render_page(replace(context, now=NOW + timedelta(days=15)))
+    assert anchor in render_page(replace(context, now=NOW + timedelta(days=29)))
+    assert anchor not in render_page(replace(context, now=NOW + timedelta(days=30)))
 
 
 def test_reads_and_charts_are_bounded_and_the_page_says_so(store):
     tables = [f"t{number}" for number in range(100)]
     context = watching(store, job("j", tables))
-    record_runs(context, "j", *((table, RunStatus.SUCCEEDED) for table in tables))
-    points = [Point(NOW, 5, None, None, None, False)] * 2
-    for table in tables:
-        State(store).baselines.put(
-            baseline_key("j", (table, None)), Measured(Baseline(Volume(points=points)))
-        )
+    proved(context)
+    charted(context)
     spy = Mock(wraps=store)
     html = render_page(replace(context, state=State(spy)))
-    assert (html.count("<figure>"), "first 30 tables only" in html) == (30, True)
-    assert spy.scan.call_count < 10
-    assert spy.get.call_count <= 32  # The charts, and the heartbeat twice.
+    assert (html.count("<figure>"), "Only the worst tables have run charts" in html) == (30, True)
+    assert spy.scan.call_count < 13  # By kind of record, and not by table.
+    assert spy.get.call_count <= 33  # The charts, the last pruning, and the heartbeat twice.
     assert not spy.put.called
 
 
@@ -176,3 +171,47 @@ def test_a_table_whose_values_the_sweep_found_altered_is_no_longer_called_whole(
     proved(context)
     context.observe(seen(finding(kind=Kind.VALUES_ALTERED)))
     assert [table.standing.standing for table in build_page(context).jobs[0].tables] == ["lost", "whole"]
+
+
+def test_every_failing_table_gets_its_charts_before_any_healthy_one(store):
+    context = watching(store, *(job(f"j{j}", [f"t{j}_{t}" for t in range(3)]) for j in range(31)))
+    proved(context)
+    charted(context)
+    for j in range(31):
+        context.observe(seen(finding(job=f"j{j}", table=f"t{j}_2")))
+    drawn = [table.status for each in build_page(context).jobs for table in each.tables if table.charts]
+    assert drawn == [Status.FAILING] * 31
+
+
+@pytest.mark.parametrize(
+    ("jobs", "headline"),
+    [
+        (["eu", "us"], "eu / customer and us / customer are failing."),
+        (["eu"], "eu / customer is failing."),
+        (["eu", "us", "asia"], "and 2 more are failing."),
+    ],
+)
+def test_tables_of_one_name_are_counted_and_told_apart(store, jobs, headline):
+    context = watching(store, *(job(name, ["customer"]) for name in ("eu", "us", "asia")))
+    proved(context)
+    for ago, name in enumerate(reversed(jobs)):
+        replace(context, now=NOW - ago * HOUR).observe(seen(finding(job=name, table="customer")))
+    assert build_page(context).headline.endswith(headline)
+
+
+def test_names_that_differ_only_where_they_are_clipped_count_as_two(store):
+    context = watching(store, job("j", ["x" * 50 + end for end in "ab"]))
+    for table in context.config.jobs[0].tables:
+        context.observe(seen(finding(job="j", table=table.name)))
+    assert build_page(context).headline.endswith("… are failing.")
+
+
+def test_every_command_names_the_config_and_mute_is_among_them(context):
+    context.observe(seen(finding(advice="Run `copywatch repair`, or see `copywatch init`.")))
+    context.state.mutes.add(Mute("crm_to_lake", "dim_address", NOW + HOUR, "reload"))
+    html = render_page(context, PageRequest(config=Path("/etc/prod.yaml")))
+    commands = re.findall("<code>copywatch (.*?)</code>", html)
+    assert [each for each in commands if not each.endswith(" --config /etc/prod.yaml")] == ["init"]
+    offered = {each.partition(" --config")[0].partition(" --reason")[0] for each in commands}
+    assert f"mute {context.state.incidents.open()[0].id} --for 4h" in offered
+    assert "mute --job crm_to_lake --table dim_address --lift" in offered
