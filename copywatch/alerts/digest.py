@@ -11,8 +11,10 @@ from copywatch.base.standing import Contract, Standing
 from copywatch.config.jobs import JobConfig, TableConfig
 from copywatch.config.selection import select
 from copywatch.context import Context
+from copywatch.reports.history import in_three_lines
 from copywatch.state.mutes import Mute
 from copywatch.state.tables import TableState, table_key
+from copywatch.status.history import Period, read_history
 from copywatch.status.standing import Standings
 from copywatch.status.unwatched import unwatched_jobs
 
@@ -37,6 +39,7 @@ class DailyDigest:
     whole_as_of: datetime | None = None  # The earliest, of the tables that are whole.
     qualified: Places = field(default_factory=lambda: defaultdict(list))  # Known, but not simply whole.
     contracts: Counter[Contract] = field(default_factory=Counter)
+    last_month: dict[str, str] = field(default_factory=dict)  # In the first digest of a month.
     jobs: int = 0
     tables: int = 0
     tables_checked: int = 0
@@ -58,7 +61,30 @@ def digests(context: Context, day: date) -> dict[str, DailyDigest]:
     for unwatched in unwatched_jobs(context):
         for name in routing.channels_of(JobConfig.model_construct(name=unwatched)):
             drawn[name].unwatched.append(unwatched)
+    _add_last_month(context, drawn, day)
     return drawn
+
+
+def _add_last_month(context: Context, drawn: dict[str, DailyDigest], day: date) -> None:
+    """For each channel that has had no digest this month, unless nothing of its jobs was recorded."""
+    first, routing = day.replace(day=1), context.routing()
+    sent = {name: context.state.digests.get(name) for name in drawn}
+    owed = [name for name, last in sent.items() if not (last and first <= last.day <= day)]
+    if not owed:
+        return
+    month = read_history(context, Period((first - _DAY).replace(day=1), first - _DAY), open_incidents=())
+    configured = {job.name: job for job in context.config.jobs}
+    for name in owed:
+        jobs = [
+            each
+            for each in month.jobs
+            if name
+            in routing.channels_of(configured.get(each.job) or JobConfig.model_construct(name=each.job))
+        ]
+        own = {each.job for each in jobs}
+        tables = [table for table in month.tables if table.job in own]
+        if any(job.runs for job in jobs) or any(any(table.lines) for table in tables):
+            drawn[name].last_month = in_three_lines(tables, jobs)
 
 
 class _Survey:

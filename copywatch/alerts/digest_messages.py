@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 from checks.findings import Severity
@@ -110,7 +110,15 @@ def _card(digest: DailyDigest, lists: dict[str, list[_Line]], most: int) -> Elem
         section(facts),
         *(_list(title, lines, most) for title, lines in lists.items() if lines),
     ]
+    if digest.last_month:
+        title = paragraph(run(f"{_last_month(digest):%B %Y}", weight="Bolder", size="Medium"))
+        lines = (row(about, run(text, 300)) for about, text in digest.last_month.items())
+        body.append(section([title, *lines], separator=True, spacing="Medium"))
     return envelope(body, f"copywatch daily digest: {headline}.", digest.status_url)
+
+
+def _last_month(digest: DailyDigest) -> date:
+    return digest.day - timedelta(days=digest.day.day)
 
 
 def _standings(digest: DailyDigest) -> str:
@@ -148,6 +156,9 @@ def _json(digest: DailyDigest, lists: dict[str, list[_Line]], most: int) -> dict
         "tables_by_standing": {each: digest.standings[each] for each in Standing},
         "whole_as_of": digest.whole_as_of and instant(digest.whole_as_of),
     }
+    if digest.last_month:
+        told = [f"{about}: {text}" for about, text in digest.last_month.items()]
+        fields["last_month"] = {"month": f"{_last_month(digest):%Y-%m}", "lines": told}
     for title, lines in lists.items():
         first = [_entry(line) for line in lines[:most]]
         fields[title.lower().replace(" ", "_")] = {"count": _total(lines), "first": first}

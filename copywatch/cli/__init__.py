@@ -9,7 +9,20 @@ from typing import Annotated
 import typer
 
 from copywatch.base import errors
-from copywatch.cli import accept, check, ddl, demo, doctor, incidents, init, offline, on_call, repair, report
+from copywatch.cli import (
+    accept,
+    check,
+    ddl,
+    demo,
+    doctor,
+    history,
+    incidents,
+    init,
+    offline,
+    on_call,
+    repair,
+    report,
+)
 
 _HINTS: dict[type[Exception], str] = {
     errors.AboutConnection: " Mute each job that uses it, with --job.",
@@ -45,6 +58,7 @@ def _options(
 app.command()(demo.demo)
 app.command()(check.check)
 app.command()(report.report)
+app.command()(history.history)
 app.command()(offline.replay)
 app.command()(init.init)
 app.command()(offline.lint)

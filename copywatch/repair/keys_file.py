@@ -1,7 +1,5 @@
 """Every affected key, as a CSV file that a spreadsheet can open safely."""
 
-import csv
-import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from pathlib import Path
@@ -10,10 +8,7 @@ from tempfile import TemporaryDirectory
 from checks.findings import Key
 from checks.tables import Value
 from copywatch.base.errors import UsageError
-from copywatch.engines.sql.dialect import NUMBER
-
-# Text that already starts with an apostrophe gets another, so that the change can be undone.
-_FORMULA = re.compile(r"'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
+from copywatch.reports.spreadsheet import write_rows
 
 
 def refuse_to_overwrite(path: Path) -> None:
@@ -39,17 +34,5 @@ def write_keys(path: Path, names: Sequence[str], keys: Callable[[], Iterable[Key
 
 
 def _write(path: Path, encoding: str, rows: Iterable[Sequence[Value]]) -> int:
-    count = 0
     with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
-        bare, quoted = csv.writer(file), csv.writer(file, quoting=csv.QUOTE_ALL)
-        for row in rows:
-            # In some countries a spreadsheet starts a new cell at a semicolon.
-            splits = any(isinstance(cell, str) and (";" in cell or "\t" in cell) for cell in row)
-            (quoted if splits else bare).writerow(map(_defused, row))
-            count += 1
-    return count
-
-
-def _defused(cell: Value) -> Value:
-    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not NUMBER.fullmatch(cell)
-    return f"'{cell}" if is_formula else cell
+        return write_rows(file, rows)

@@ -97,6 +97,8 @@ def _strike_off(state: State, jobs: set[str]) -> None:
 
 def _renamed(state: State, moves: Mapping[str, str]) -> Iterator[tuple[str, Document, Document]]:
     for records, retention in state.kinds.items():
+        if records is state.job_names:  # The plan is keyed by jobs' names, and one can be `job`.
+            continue
         for old in state.store.scan(records.kind):
             sort, job, *_ = retention.owner_of(old.key) if isinstance(retention, WithOwner) else (None, None)
             if sort is None or (sort in ("job", "table", "lane") and job in moves):

@@ -16,7 +16,7 @@ from copywatch.context import Context
 from copywatch.state.days import DAY, KEPT, Days, Line, day_of, midnight
 from copywatch.state.past import IncidentSummary, Past, past_key
 from copywatch.state.records import Records
-from copywatch.state.run_counts import RunCounts, run_counts_key
+from copywatch.state.run_counts import Counts, RunCounts, run_counts_key
 from copywatch.state.tables import AcceptanceNote, table_key
 
 T = TypeVar("T")
@@ -152,6 +152,7 @@ class JobHistory:
     failed: int
     retried: int
     incidents: tuple[IncidentSummary, ...]  # That are about no one table of the answer.
+    days: tuple[Counts, ...]
 
 
 @dataclass(frozen=True)
@@ -225,8 +226,9 @@ def read_history(
 
     def of_job(name: str) -> JobHistory:
         own = counts.get(run_counts_key(name), RunCounts()).days
-        runs, failed, retried = map(sum, zip(*(own.get(d, (0, 0, 0)) for d in period.names), strict=True))
-        return JobHistory(name, runs, failed, retried, tuple(by_owner[name, None]))
+        daily = tuple(own.get(day, (0, 0, 0)) for day in period.names)
+        runs, failed, retried = map(sum, zip(*daily, strict=True))
+        return JobHistory(name, runs, failed, retried, tuple(by_owner[name, None]), daily)
 
     faults = (state.days.passed_over, state.run_counts.passed_over, state.incidents.pasts.passed_over)
     return PeriodHistory(
