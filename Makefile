@@ -21,8 +21,8 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# About half an hour, and 17 GB of disk. ARGS picks scenarios, as in ARGS="five --no-peers".
-bench: $(VENV)/.dev .tools/peers/reladiff .tools/peers/soda
+# ARGS picks scenarios, as in ARGS="five --no-peers". --large adds those of 10 and 50 million rows: 20 GB.
+bench: $(VENV)/.dev .tools/peers/reladiff .tools/peers/datacompy .tools/peers/soda
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 # 2,000 simulated histories, then the digest trials. ARGS="--trials 0" leaves those out.
@@ -30,6 +30,7 @@ detection: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.detection $(ARGS)
 
 .tools/peers/reladiff: PEER = reladiff==0.6.0 psycopg2-binary mysql-connector-python
+.tools/peers/datacompy: PEER = datacompy==1.1.0 polars connectorx pyarrow
 .tools/peers/soda: PEER = soda-core-postgres==3.5.6 setuptools
 .tools/peers/%: | $(BIN)/python
 	$(BIN)/python -m venv $@

@@ -5,6 +5,7 @@ import compileall
 import os
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -25,13 +26,16 @@ from tests.support.servers import PostgresServer
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="the scenarios to run; default: all")
+    parser.add_argument("names", nargs="*", help="the scenarios to run; default: all but the large")
     parser.add_argument("--rows", type=int, default=5_000_000, help="with no factors but 2 and 5")
     parser.add_argument("--port", type=int, help="a scratch PostgreSQL on 127.0.0.1, which keeps the tables")
+    parser.add_argument("--large", action="store_true", help="also those with more than --rows in a table")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--chart", type=Path, help="write an SVG chart here")
     options = parser.parse_args()
-    chosen = [s for s in scenarios(options.rows) if s.name in options.names or not options.names]
+    every = scenarios(options.rows)
+    usual = [s for s in every if options.large or s.sources[0].rows <= options.rows]
+    chosen = [s for s in every if s.name in options.names] if options.names else usual
     others = _without_postgres(options.rows, peers=not options.no_peers)
     if unknown := set(options.names) - {s.name for s in chosen} - others.keys():
         parser.error(f"no scenario is named {', '.join(sorted(unknown))}")
@@ -41,9 +45,10 @@ def main() -> None:
     print("| Work | Tool | Seconds | x floor | Queries | Wire MB | Peak MB |\n|---|---|--:|--:|--:|--:|--:|")
     with ExitStack() as stack:
         port = options.port or stack.enter_context(PostgresServer()).port
+        lake = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         for scenario in chosen:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            site = Site(port, scratch / "lake", scratch)
+            site = Site(port, lake, scratch)
             _build(scenario, site)
             ratios[scenario.title] = _measure(scenario, site, peers=not options.no_peers)
             if scenario.delta and scenario.load:
@@ -72,10 +77,13 @@ def _build(scenario: Scenario, site: Site) -> None:
             name for (name,) in db.execute("SELECT datname FROM pg_database")
         }:
             db.execute(f"CREATE DATABASE {name}")
-    for table in scenario.sources:
-        build_postgres(site.dsn("source"), table)
-    for table in scenario.copies:
-        build_delta(site.lake, table) if scenario.delta else build_postgres(site.dsn("destination"), table)
+    with ThreadPoolExecutor(1) as other:
+        sources = other.map(partial(build_postgres, site.dsn("source")), scenario.sources)
+        for table in scenario.copies:
+            build_delta(site.lake, table) if scenario.delta else build_postgres(
+                site.dsn("destination"), table
+            )
+        list(sources)
     table = scenario.sources[0]
     databases = ["source"] if scenario.delta else ["source", "destination"]
     if scenario.load:
@@ -107,6 +115,7 @@ def _measure(scenario: Scenario, site: Site, peers: bool) -> dict[str, float]:
     """A run through the relay counts the wire and warms the cache. Then the tools take three turns."""
     contenders = {"floor": tools.floor, "copywatch": tools.copywatch}
     contenders |= {"reladiff": tools.reladiff} if peers and scenario.differences else {}
+    contenders |= {"datacompy": tools.datacompy} if peers and scenario.datacompy else {}
     contenders |= {"Soda Core": tools.soda} if peers and scenario.soda else {}
     wires, rounds = {}, {name: [] for name in contenders}
     for name, tool in contenders.items():

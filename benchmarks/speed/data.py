@@ -43,9 +43,9 @@ def build_postgres(dsn: str, table: Table) -> None:
         if db.execute("SELECT to_regclass(%s)", [table.name]).fetchone()[0]:
             return
         db.execute("SET maintenance_work_mem = '1GB'")
-        with db.transaction():
+        with db.transaction():  # Unlogged, a table is quicker to build and the same to read.
             numbers = f"(SELECT generate_series(1::bigint, {table.rows}))"
-            db.execute(f"CREATE TABLE {table.name} AS {table.select(numbers)}")
+            db.execute(f"CREATE UNLOGGED TABLE {table.name} AS {table.select(numbers)}")
             if not table.keyless:
                 db.execute(f"ALTER TABLE {table.name} ADD PRIMARY KEY ({table.key})")
             if table.indexed:

@@ -19,6 +19,8 @@ class Scenario:
     earlier_check: bool = False  # A check three days before, untimed, has left its state.
     load: int = 0  # Rows that come to both sides after that check.
     back_fill: str | None = None  # The rows n that come to the source alone after it.
+    sweep: bool = True  # As by default. Without it, only keys and watermarks are compared.
+    datacompy: bool = False
     soda: bool = False
     streamed: bool = False  # The source is `type: sql`, and the floor a fetch with the bare driver.
 
@@ -38,15 +40,23 @@ def scenarios(rows: int) -> list[Scenario]:
     large = Table("large", 10 * rows)
     missing = {"rows_missing": 5}
 
+    lacking = Scenario("five", "5 rows missing", [whole], [five], missing, lost, sweep=False)
+    waiting = replace(lacking, name="waiting", title="5 missing, 1% waiting", sources=[busy])
+
+    def to_delta(scenario: Scenario) -> Scenario:
+        return replace(
+            scenario, name=f"{scenario.name}-delta", title=f"{scenario.title}, to Delta", delta=True
+        )
+
     def keyed(name: str, title: str, key: str) -> Scenario:
         sides = (replace(table, name=name, key=key) for table in (whole, five))
-        return Scenario(name, title, *([side] for side in sides), missing, differences=5)
+        return Scenario(name, title, *([side] for side in sides), missing, sweep=False)
 
     def streamed(name: str, title: str, size: int) -> Scenario:
         source = Table(f"streamed_{size}", size)
         copy = replace(source, without=f"n % {size // 5} = 17")
         keys = [17 + step * (size // 5) for step in range(5)]
-        return Scenario(name, title, [source], [copy], missing, keys, delta=True, streamed=True)
+        return Scenario(name, title, [source], [copy], missing, keys, delta=True, sweep=False, streamed=True)
 
     def after_a_run(name: str, title: str, size: int, without: str = "false") -> Scenario:
         table = [Table(name.replace("-", "_"), size, without=without, indexed=True)]
@@ -61,18 +71,18 @@ def scenarios(rows: int) -> list[Scenario]:
         )
 
     return [
-        Scenario("five", "5 rows missing", [whole], [five], missing, lost, 5),
-        Scenario("five-delta", "5 rows missing, to Delta", [whole], [five], missing, lost, delta=True),
-        Scenario("waiting", "5 missing, 1% waiting", [busy], [five], missing, lost),
-        Scenario(
-            "waiting-delta", "5 missing, 1% waiting, to Delta", [busy], [five], missing, lost, delta=True
-        ),
+        replace(lacking, differences=5, datacompy=True),
+        to_delta(lacking),
+        waiting,
+        to_delta(waiting),
+        replace(lacking, name="sweep", title="5 missing, and a day's slice of values", sweep=True),
         Scenario(
             "scattered",
             "14,000 missing, 100 stale",
             [whole],
             [scattered],
             {"rows_missing": 14_000, "rows_stale": 100},
+            sweep=False,
         ),
         keyed("guids", "5 missing, GUID key", "guid"),
         keyed("composite", "5 missing, composite key", "shop, line"),
@@ -133,6 +143,7 @@ def scenarios(rows: int) -> list[Scenario]:
             [large],
             [replace(large, without=f"n % {2 * rows} = 17")],
             missing,
+            sweep=False,
         ),
         empty("large-empty", "10 times the rows, empty destination", large),
     ]

@@ -42,6 +42,7 @@ def copywatch(scenario: Scenario, site: Site, earlier: bool = False) -> Prepared
     tables = [
         {"source": source.name, "destination": copy.name, "watermark": "changed"}
         | ({"freshness": "9000h"} if scenario.soda else {})
+        | ({} if scenario.sweep else {"sweep": "off"})
         for source, copy in zip(scenario.sources, scenario.copies, strict=True)
     ]
     delta, postgres = (
@@ -59,7 +60,6 @@ def copywatch(scenario: Scenario, site: Site, earlier: bool = False) -> Prepared
     }
     if scenario.streamed:
         config["connections"]["a"] = {"type": "sql", "url": site.dsn("source")}
-        tables[0]["sweep"] = "off"  # It would fetch the other columns too.
     path = site.scratch / "copywatch.yaml"
     path.write_text(yaml.safe_dump(config))
     shutil.rmtree(site.scratch / "state", ignore_errors=True)
@@ -101,6 +101,14 @@ def reladiff(scenario: Scenario, site: Site) -> Prepared:
             sum(line[:3] in ('["-', '["+') for line in output.splitlines()) == scenario.differences
         ),
     )
+
+
+def datacompy(scenario: Scenario, site: Site) -> Prepared:
+    """The key and the watermark, as for the other tools."""
+    (source,), (copy,) = scenario.sources, scenario.copies
+    command = [str(PEERS / "datacompy/bin/python"), str(Path(__file__).with_name("with_datacompy.py"))]
+    command += ["id", "id, changed", site.dsn("source"), source.name, site.dsn("destination"), copy.name]
+    return command, lambda output: output.strip() == json.dumps([scenario.keys, 0, 0])
 
 
 def soda(scenario: Scenario, site: Site) -> Prepared:
