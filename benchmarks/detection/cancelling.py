@@ -71,6 +71,14 @@ TRICKS = {
     "values swapped between rows": Trick(
         [("k", "w", "1"), ("k + 1", "w", "2")], [("k", "w", "2"), ("k + 1", "w", "1")]
     ),
+    "one value up, another down": Trick([("k", "w", "k + 1", "w")], [("k", "w", "k", "w + 1")]),
+    "value up, watermark down": Trick([("k", "w", "k + 1")], [("k", "w + 1", "k")]),
+    "a value moved between rows": Trick(
+        [("k", "w", "w"), ("k + 1", "w", "w")], [("k", "w", "w + 1"), ("k + 1", "w", "w - 1")]
+    ),
+    "values 2^31-1 apart": Trick([("k", "w", "w")], [("k", "w", "w + 2147483647")]),
+    "a value's sign": Trick([("k", "w", "k")], [("k", "w", "-k")]),
+    "NULL for a zero": Trick([("k", "w", "NULL", "0")], [("k", "w", "0", "NULL")]),
     "a value's halves swapped": Trick([("k", "w", "k * 4294967296 + w")], [("k", "w", "w * 4294967296 + k")]),
     "a value wrapped at 32 bits": Trick([("k", "w", "4294967296 - k")], [("k", "w", "-k")]),
 }

@@ -63,11 +63,19 @@ class DuckDbDialect(PostgresLikeDialect):
                 return f"lower(hex({sql}))"
         return f"rtrim({text}, ' ')" if field.trimmed else text
 
+    def is_exact_number(self, kind: ColumnType) -> bool:
+        """Whether it is stored as a number, whose text has a digit before the point and no spare one."""
+        has_units = kind.family is Family.DECIMAL and min(kind.precision or 0, 38) > (kind.scale or 0)
+        return has_units or kind.family is Family.INTEGER
+
     def _unnested(self, values: Sequence[Value], kind: str) -> str:
         # One JSON literal parses far faster than a long list of literals.
         return f"unnest(from_json({self.string(json.dumps(values))}, '[\"{kind}\"]'))"
 
     def _number(self, kind: ColumnType, sql: str) -> str:
+        if self.is_exact_number(kind):  # Spared the regular expressions, which cost more than the MD5.
+            text = self.as_text(sql)
+            return f"CASE WHEN {text} LIKE '%.%0' THEN rtrim(rtrim({text}, '0'), '.') ELSE {text} END"
         trimmed = self.shortest_number(f"rtrim({self.as_text(sql)}, ' ')")
         return self.float_text(kind, sql, trimmed) if kind.family is Family.FLOAT else trimmed
 

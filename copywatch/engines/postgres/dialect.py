@@ -23,6 +23,10 @@ _INSTANT = rf"(-?infinity|{_COMPACT_DAY}|{_DAY}([ T]{_CLOCK}( ?(Z|UTC|[+-](0\d|1
 class PostgresDialect(PostgresLikeDialect):
     most_ranges = 64  # Its JIT compiler takes seconds over hundreds of ORs.
 
+    def __init__(self, encoding: str | None = None) -> None:
+        """`encoding` is the database's."""
+        self._is_utf8 = encoding == "UTF8"
+
     def divide(self, dividend: str, divisor: int) -> str:
         return f"({dividend} / {self.integer(divisor)})"
 
@@ -47,7 +51,8 @@ class PostgresDialect(PostgresLikeDialect):
         return f"({left} # {right})"
 
     def text_hash(self, text: str) -> str:
-        return f"('x' || md5(convert_to({text}, 'UTF8')))::bit(56)::bigint"
+        encoded = text if self._is_utf8 else f"convert_to({text}, 'UTF8')"
+        return f"('x' || md5({encoded}))::bit(56)::bigint"
 
     def among(self, number: str, numbers: Collection[int]) -> str:
         return f"{number} = ANY({_bigints(numbers)})"

@@ -173,12 +173,13 @@ class PostgresReader:
     def _table(
         self, relation: str, where: str | None, columns: list[Column], indexed: Collection[str] = ()
     ) -> SqlTable:
+        encoding = self._db.info.parameter_status("server_encoding")
         return SqlTable(
             traits=TRAITS,
             session=self,
-            queries=Queries(_DIALECT, relation, where, indexed),
+            queries=Queries(PostgresDialect(encoding), relation, where, indexed),
             columns=columns,
-            hash_family=f"postgres {self._db.info.parameter_status('server_encoding')}",
+            hash_family=f"postgres {encoding}",
         )
 
     @contextmanager

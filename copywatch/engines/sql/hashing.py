@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cache, reduce
+from itertools import count
 
 from checks.tables import Buckets, Digest, Field, Form, Place
 from copywatch.engines.sql.dialect import Dialect, Read, RowHash
 
 _BELOW_2_TO_62 = 4_611_686_018_427_387_847
 _SUM_MODULUS = 2_147_483_629
+_TERMS = 4  # Each is below 2^60, so a sum of this many stays below 2^62.
 
 
 class PortableHash:
@@ -42,8 +44,7 @@ class PortableHash:
     def linear(self, key_number: str, watermark: Read | None, values: Sequence[Read]) -> str:
         number = key_number
         if values:
-            texts = [self._dialect.tagged(self._text(field, sql)) for field, sql in values]
-            number = self._joined(number, self._dialect.text_hash(self._dialect.concat(texts)))
+            number = f"({number} % {self._prime} * {self._multiplier} + {self._weighted(values)})"
         stamp = self._dialect.or_else(self._dialect.value(*watermark), self._offset) if watermark else "0"
         if not watermark or watermark[0].form is not Form.INSTANT:
             stamp = f"{stamp} % {self._dialect.integer(_BELOW_2_TO_62)} + {self._offset}"
@@ -54,6 +55,23 @@ class PortableHash:
         first, again = self._dialect.reused(linear)
         folded = self._dialect.xor(again, self._dialect.divide(again, 32_768))
         return f"({first} * {folded} % {_SUM_MODULUS})"
+
+    def _weighted(self, values: Sequence[Read]) -> str:
+        """A sum with a weight for each number and time, and one for the MD5 of all the rest."""
+        dialect = self._dialect
+        numbers = [
+            dialect.or_else(dialect.value(*read), self._offset) for read in values if read[0].form.is_integer
+        ]
+        if texts := [dialect.tagged(self._text(*read)) for read in values if not read[0].form.is_integer]:
+            numbers.append(dialect.text_hash(dialect.concat(texts)))
+        weights = (2**28 + pow(self._multiplier, n, self._prime) % 2**28 for n in count(3))
+        terms = [f"{number} % {self._prime} * {next(weights)}" for number in numbers]
+        while len(terms) > _TERMS:
+            terms = [
+                f"({' + '.join(terms[at : at + _TERMS])}) % {self._prime}"
+                for at in range(0, len(terms), _TERMS)
+            ]
+        return " + ".join(terms)
 
     def _joined(self, left: str, right: str) -> str:
         bound = self._dialect.integer(_BELOW_2_TO_62)

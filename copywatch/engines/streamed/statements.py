@@ -7,7 +7,7 @@ from decimal import Decimal
 from enum import Enum, auto
 from typing import Self
 
-from checks.columns import Column, Family
+from checks.columns import Column, ColumnType, Family
 from checks.findings import Key
 from checks.tables import KEY, Anew, Beyond, Buckets, Condition, Field, Form, Measure, Place, Row, View
 from copywatch.engines.duckdb.dialect import DuckDbDialect
@@ -69,6 +69,9 @@ class SpoolDialect(DuckDbDialect):
         if field.form.is_integer and is_kept_as_digits(field.column.type):
             sql = f"TRY_CAST({sql or self.quote(field.column.name)} AS DECIMAL(38, 18))"
         return super().value(field, sql)
+
+    def is_exact_number(self, kind: ColumnType) -> bool:
+        return super().is_exact_number(kind) and not is_kept_as_digits(kind)
 
     def spell(self, field: Field, sql: str) -> str:
         kind = field.column.type
