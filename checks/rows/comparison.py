@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
+from functools import cached_property
 from typing import Any, TypeVar
 
 from checks.columns import Column
@@ -30,6 +31,17 @@ from checks.tables import (
 )
 
 T = TypeVar("T")
+
+# A thread starts only when none is idle. The limit is out of reach, so that no table waits for another.
+_OTHER_SIDES = ThreadPoolExecutor(10_000)
+
+
+@dataclass(frozen=True)
+class KeyRange:
+    """`above` < key <= `up_to`, for a key that is one integer."""
+
+    above: int | None = None
+    up_to: int | None = None
 
 
 @dataclass(frozen=True)
@@ -56,10 +68,10 @@ class Comparison:
     values: tuple[Pair, ...] = ()
     scope: RowScope
     after: int | None = None  # Cover only rows above this watermark.
-    part: tuple[int, int] | None = None  # Cover only slice n of m.
+    part: tuple[int, int] | KeyRange | None = None  # Cover only slice n of m, or these keys.
     remarks: tuple[str, ...] = ()  # On the columns that a digest leaves out.
 
-    @property
+    @cached_property
     def keyless(self) -> bool:
         """Whole rows are compared: the key is a row's digest, after its place where it has one."""
         return bool(self.key) and isinstance(self.key[-1].source, Digest)
@@ -103,11 +115,11 @@ class Comparison:
     def has_unread_copies(self) -> bool:
         return bool(self.destination_table.files and self.destination_table.files.faults)
 
-    @property
+    @cached_property
     def by_day(self) -> bool:
         return self.watermark is not None and self.watermark.source.column.holds_days
 
-    @property
+    @cached_property
     def versions(self) -> Versions:
         if self.spec.write in (Write.MERGE, Write.OVERWRITE) or self.scope.marks_current:
             return Versions.ALL_SURPLUS
@@ -158,16 +170,20 @@ class Comparison:
 
     def on_both(self, read: Callable[[Side], T]) -> tuple[T, T]:
         """Read the source and the destination at the same time."""
-        with ThreadPoolExecutor(1) as other:
-            destination = other.submit(read, self.destination)
+        destination = _OTHER_SIDES.submit(read, self.destination)
+        try:
             return read(self.source), destination.result()
+        finally:
+            destination.exception()  # Its session is busy until then.
 
     def _view(self, side: str, where: tuple[Condition, ...]) -> View:
         key = tuple(getattr(part, side) for part in self.key)
         watermark = getattr(self.watermark, side) if self.watermark else None
         if watermark and self.after is not None:
             where += (Between(watermark, above=self.after),)
-        if self.part:
+        if isinstance(self.part, KeyRange):
+            where += (Between(key[0], self.part.above, self.part.up_to),)
+        elif self.part:
             where += (Slice(key, *self.part),)
         return View(key, watermark, tuple(getattr(value, side) for value in self.values), where)
 
