@@ -97,5 +97,7 @@ def find_name(name: str, names: Iterable[str]) -> str | None:
 
 def find_column(name: str, columns: Iterable[Column]) -> Column | None:
     by_name = {column.name: column for column in columns}
+    if name in by_name:
+        return by_name[name]
     found = find_name(name, by_name)
     return None if found is None else by_name[found]

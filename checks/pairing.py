@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from checks.columns import (
     DAY,
@@ -40,7 +41,7 @@ class Pair:
     def form(self) -> Form:
         return self.source.form
 
-    @property
+    @cached_property
     def tolerance(self) -> int:
         """Times closer than this many ticks are equal: one side may round where the other cuts."""
         if self.source.unit == 1:

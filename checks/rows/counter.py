@@ -54,7 +54,8 @@ def joined(groups: Iterable[Group]) -> Group:
         whole.count(group.rows, group.lowest)
         whole.count(0, group.highest)
         whole.kept += group.kept
-        whole.files += group.files
+        if group.files:
+            whole.files += group.files
         whole.overflowed |= group.overflowed
     return whole
 
@@ -105,6 +106,14 @@ class DifferenceCounter:
         self._untraced += ((difference, past) for difference in found)
         return self.flush() if len(self._untraced) >= REMEMBERED else None
 
+    def add_unproved(self, found: list[Difference]) -> None:
+        """A short cut for waiting rows, which can be many. The caller has asked for their proof."""
+        if self._proof.origins or self._followed.slots or self.needs_every_key:
+            return self.add(found)
+        for difference in found:
+            self._group(difference, Basis.NONE)
+        return None
+
     def flush(self) -> None:
         """Differences in files are counted in batches, since it takes a scan to learn their files."""
         batch, self._untraced = self._untraced, []
@@ -143,7 +152,7 @@ class DifferenceCounter:
 
     def split(self, kind: Kind, proving: frozenset[Basis]) -> tuple[Group, Group]:
         """The differences of one kind: those proved, and those that await proof."""
-        groups = {basis: self._groups[kind, basis] for basis in (*PROOFS, Basis.NONE)}
+        groups = {b: self._groups[kind, b] for b in (*PROOFS, Basis.NONE) if (kind, b) in self._groups}
         proved, unproved = (
             joined(g for basis, g in groups.items() if (basis in proving) is side) for side in (True, False)
         )
@@ -154,15 +163,18 @@ class DifferenceCounter:
     def _sorted(self, difference: Difference, past: Past) -> Basis:
         proof = self._proof
         basis = proof.basis(difference, past)
-        if proof.ledger.waiting and proof.sighting(difference) and len(self.met) < 2 * REMEMBERED:
-            self.met.add(difference.identity)
         if basis is not Basis.NONE:
             difference = difference._replace(proof=basis.word, cause=self._cause(difference, basis))
         if basis is Basis.SETTLED and difference.kind is Kind.ROWS_MISSING and past is not Past.NEW:
             self.may_have_vanished |= proof.sighting(difference) is None
+        self._group(difference, basis)
+        return basis
+
+    def _group(self, difference: Difference, basis: Basis) -> None:
+        if self._proof.ledger.waiting and len(self.met) < 2 * REMEMBERED and self._proof.sighting(difference):
+            self.met.add(difference.identity)
         self._fetched[difference.kind] += 1
         self._groups[difference.kind, basis].add(difference, self._order)
-        return basis
 
     def _cause(self, difference: Difference, basis: Basis) -> Cause | None:
         stamp, copied, mark = difference.watermark, difference.copied, self._proof.mark

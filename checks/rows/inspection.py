@@ -273,7 +273,7 @@ def _collect(
             if skip_above:
                 continue
             if is_whole:
-                counter.add(found)
+                counter.add_unproved(found)
                 continue
         if len(held) < (_MOST_OVERTAKEN if any(map(_is_overtaken, found)) else REMEMBERED):
             held.append(comparison.row_key(found[0].key))

@@ -92,10 +92,8 @@ class Search:
         # Several differences in one range can add up to any key, even one that is out already.
         keys = list(set(keys) - self._taken)
         source, copies = self._comparison.on_both(lambda side: side.lookup(buckets, keys))
-        for rows in source.values():
-            self._take_out(rows, 1)
-        for rows in copies.values():
-            self._take_out(rows, -1)
+        self._take_out_all(source, 1)
+        self._take_out_all(copies, -1)
         for key in source.keys() | copies.keys():
             self._keep(key, source.get(key, []), copies.get(key, []))
 
@@ -121,18 +119,24 @@ class Search:
         source = by_key(scanned, len(self._comparison.key))
         if self.survey.buckets.offsets:
             self._taken.update(source)
-        for rows in source.values():
-            self._take_out(rows, 1)
+        self._take_out_all(source, 1)
         differing = self.imbalance.keys() & self.survey.destination.keys()
         keys = [key for key, rows in source.items() if rows[0][BUCKET] in differing]
         destination = self._comparison.destination
         covered = replace(destination, always=destination.view.where)
         copies = covered.lookup(self.survey.buckets, keys)
-        for rows in copies.values():
-            self._take_out(rows, -1)
+        self._take_out_all(copies, -1)
         for key, rows in source.items():
             if keep or self._copies(copies.get(key, ())) > (copies_in(rows) if self._keyless else 1):
                 self._keep(key, rows, copies.get(key, []))
+
+    def _take_out_all(self, keys: dict[Key, list[Row]], sign: int) -> None:
+        is_plain = not (self._keyless or self.survey.buckets.offsets)
+        for rows in keys.values():
+            if is_plain and len(rows) == 1:
+                self._subtract(rows[0][BUCKET], sign, sign * rows[0][HASH], 0)
+            else:
+                self._take_out(rows, sign)
 
     def _take_out(self, rows: Sequence[Row], sign: int) -> None:
         """Undo what one key's rows added to one side's digest: 1 for the source, -1 for the destination."""

@@ -15,6 +15,7 @@ from checks.rows.inspection import CompareOptions, Extent, Inspection, inspect
 from checks.rows.reconciliation import Reconciled, RowMemory, applicable, conclude, wants_values
 from checks.rows.search import Waiting
 from checks.rows.stand_in import bound_mark, read_bound, stand_in
+from checks.rows.survey import Survey
 from checks.rows.values import with_values
 from checks.tables import Buckets, Checksum, Measure
 
@@ -89,7 +90,7 @@ def _extent(comparison: Comparison) -> Extent:
     top = tops[0] if tops else None
     if bound:
         return Extent(rows, top, bound_mark(comparison, bound), is_bound=True)
-    return Extent(rows, top, stand_in(comparison, top, None, Buckets()))
+    return Extent(rows, top, stand_in(comparison, top, None, Survey(Buckets(), {}, {})))
 
 
 def _with(sliced: Sliced, seen: Inspection, now: datetime) -> Sliced:

@@ -1,6 +1,5 @@
 """W, which stands in for the job's watermark: the highest among the rows that the job can have written."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 from zoneinfo import ZoneInfo
@@ -37,23 +36,10 @@ def surveyed_mark(comparison: Comparison, survey: Survey) -> int | None:
     floor = total(alike).highest
     if top is None or floor == top:
         return top
-    higher = [
-        b
-        for b, each in survey.destination.items()
-        if each.highest is not None and (floor is None or each.highest > floor)
-    ]
-    return stand_in(
-        comparison, top, floor, survey.buckets, higher if survey.buckets.width and len(higher) < 5 else None
-    )
+    return stand_in(comparison, top, floor, survey)
 
 
-def stand_in(
-    comparison: Comparison,
-    top: int | None,
-    floor: int | None,
-    buckets: Buckets,
-    only: Collection[int] | None = None,
-) -> int | None:
+def stand_in(comparison: Comparison, top: int | None, floor: int | None, survey: Survey) -> int | None:
     """`top` is the destination's highest watermark, and W is known to be no lower than `floor`.
 
     A row counts where the source has its key, at the same or a later watermark.
@@ -65,7 +51,7 @@ def stand_in(
     side = comparison.destination
     for above, most in ((top - 1, _TIED), (floor, _MOST_FOREIGN)):
         view = replace(side.view, where=(*side.view.where, Between(pair.destination, above=above)))
-        copies = by_key(side.table.rows(view, buckets, only, most), len(view.key))
+        copies = by_key(side.table.rows(view, survey.buckets, _few_above(survey, above), most), len(view.key))
         stamps = (
             copy[WATERMARK]
             for key, (row, *_) in comparison.source.lookup(Buckets(), copies).items()
@@ -81,3 +67,10 @@ def stand_in(
         at_top = Between(pair.source, top - pair.tolerance, top + pair.tolerance - 1)
         return top if comparison.source_table.has_more_rows_than(0, [at_top]) else None
     return floor
+
+
+def _few_above(survey: Survey, stamp: int | None) -> list[int] | None:
+    """The destination's ranges that hold a later watermark, if to fetch them spares a scan."""
+    tops = ((bucket, each.highest) for bucket, each in survey.destination.items())
+    higher = [bucket for bucket, top in tops if top is not None and (stamp is None or top > stamp)]
+    return higher if survey.buckets.width and len(higher) < 5 else None

@@ -37,13 +37,8 @@ class Survey:
 
 
 def total(digests: dict[int, Checksum]) -> Checksum:
-    stamps = (digest.highest for digest in digests.values() if digest.highest is not None)
-    return Checksum(
-        rows=sum(digest.rows for digest in digests.values()),
-        hashes=0,
-        highest=max(stamps, default=None),
-        null_watermarks=sum(digest.null_watermarks for digest in digests.values()),
-    )
+    rows, _, stamps, nulls, _ = zip(EMPTY, *digests.values(), strict=True)
+    return Checksum(sum(rows), 0, max(set(stamps) - {None}, default=None), sum(nulls))
 
 
 def first_buckets(comparison: Comparison, seed: int) -> Buckets:
@@ -89,6 +84,8 @@ def finer_buckets(survey: Survey, imbalance: dict[int, int]) -> Buckets | None:
 
     `imbalance` has the difference in rows for each bucket that differs.
     """
+    if not imbalance:
+        return None
     rows = total(survey.source).rows + total(survey.destination).rows
     digests = (
         side.get(bucket, EMPTY) for bucket in imbalance for side in (survey.source, survey.destination)

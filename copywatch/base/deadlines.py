@@ -6,12 +6,16 @@ thread, so the call runs in a daemon thread, which can be left behind.
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextvars import copy_context
+from functools import partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_Inbox = SimpleQueue[tuple[Callable[[], Any], Future[Any]]]
 
+_idle: list[_Inbox] = []  # Threads that await a call. To start one costs as much as a small query.
 left_behind: set[Future[Any]] = set()  # Calls that were given up on and have not ended.
 
 
@@ -23,16 +27,29 @@ class NoAnswer(TimeoutError):
 
 def within(seconds: float, call: Callable[[], T]) -> T:
     outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
-    if not wait([outcome], min(seconds, threading.TIMEOUT_MAX)).done:
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_serve, args=(inbox,), daemon=True).start()
+    inbox.put((partial(copy_context().run, call), outcome))
+    try:
+        outcome.exception(min(seconds, threading.TIMEOUT_MAX))
+    except TimeoutError:
         left_behind.add(outcome)
         outcome.add_done_callback(left_behind.discard)
-        raise NoAnswer(seconds, outcome)
+        raise NoAnswer(seconds, outcome) from None
     return outcome.result()
+
+
+def _serve(inbox: _Inbox) -> None:
+    while True:
+        _answer(*inbox.get())
+        _idle.append(inbox)
+
+
+def _answer(call: Callable[[], T], outcome: Future[T]) -> None:
+    try:
+        outcome.set_result(call())
+    except BaseException as error:
+        outcome.set_exception(error)
