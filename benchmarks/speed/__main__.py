@@ -54,8 +54,9 @@ def main() -> None:
             if scenario.delta and scenario.load:
                 notes.append(reads(scenario, site))
     for name, (title, measure) in others.items():
-        if name in options.names or not options.names:
+        if name in options.names if options.names else options.large or not name.endswith("-large"):
             ratios[title] = measure(title)
+    print("", *notes, sep="\n")
     if options.chart:
         options.chart.write_text(chart(ratios))
 
