@@ -211,3 +211,17 @@ def test_a_loss_that_grows_much_is_told_once_for_each_leap(desk):
     assert desk.told(seen(finding(count=91_000))) == ["worse"]
     desk.told(seen(finding(count=5)), seen(covers=[Kind.ROWS_MISSING], subject=seen(finding()).subject))
     assert "91,000 rows at worst, mended" in desk.command("history").stdout
+
+
+def test_an_incident_that_an_earlier_release_resolved_outlasts_its_keys(desk):
+    desk.told(seen(finding()), seen(covers=[Kind.ROWS_MISSING], subject=seen(finding()).subject))
+    with desk.open() as context:
+        for key, past in list(context.state.incidents.pasts.items()):
+            context.state.incidents.pasts.discard(key, past)
+    for _ in range(4):
+        told = desk.command("history", "--from", "2026-03-01", "--table", "dim_customer").stdout
+        assert told.count("14,000 rows at worst, mended") == 1
+        with desk.open() as context:
+            prune_if_due(context)
+        desk.later(days=100)
+    assert desk.incidents("--all") == []

@@ -50,7 +50,11 @@ def test_what_left_the_config_goes_after_two_weeks(site):
     days(site, 12, every=4)
     assert (site.incidents, "table" in kinds(site)) == ([], True)
     days(site, 12, every=4)
-    assert kinds(site) == {"channel", "pruning", "pulse", "resolved", "roster"}
+    assert kinds(site) == {"channel", "pruning", "pulse", "resolved", "roster"} | {
+        "days",
+        "past",
+        "run_counts",
+    }
     assert [[reason for reason, *_ in card] for card in site.cards()] == [["removed"] * 3]
 
 
@@ -97,7 +101,7 @@ def test_years_of_changing_tables_leave_the_state_bounded(site):
         site.configure()
         days(site, 30, every=30)
         sizes.append(len(stored(site)))
-    assert sizes[-1] == sizes[12]
+    assert sizes[-1] == sizes[17]  # By then the first days have left the record.
 
 
 def test_between_prunings_it_costs_one_read(site):
