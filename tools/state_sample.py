@@ -14,6 +14,7 @@ from copywatch.state.channels import DigestSent
 from copywatch.state.mutes import Mute
 from copywatch.state.records import FORMAT
 from copywatch.state.runs import AcceptedStop, Cursor, Inventory, Settled
+from copywatch.state.schedules import Account, Usage
 from copywatch.state.tables import Accepted, table_key
 from tests.support.needs import ROOT
 from tests.support.site import MINUTE, Site
@@ -41,6 +42,7 @@ def by_other_means(site: Site) -> None:
     state.accepted.put(key, Accepted(frozenset({"m0123456789ab"})))
     state.known.put(key, Known())
     state.stops.put("erp", AcceptedStop(site.now.isoformat()))
+    state.usage.put("from", Usage().plus(Account.LOOKS, 1.5, site.now))
     state.digests.put("webhook", DigestSent(site.now.date()))
     state.cursors.put("source", Cursor(site.now, (1,)))
     state.inventories.put("workspace", Inventory({"item": "billing"}))

@@ -14,6 +14,7 @@ from copywatch.context import Context
 from copywatch.reports.history import in_three_lines
 from copywatch.state.mutes import Mute
 from copywatch.state.tables import TableState, table_key
+from copywatch.status.budget import Budgets
 from copywatch.status.history import Period, read_history
 from copywatch.status.standing import Standings
 from copywatch.status.unwatched import unwatched_jobs
@@ -92,6 +93,7 @@ class _Survey:
         self._context = context
         self._recently = max(context.config.schedule.reconciliation, _DAY) + _DRIFT
         self._states = dict(context.state.tables.items())
+        self._overruns = Budgets(context, dict(context.state.schedules.items())).overruns()
         self._standings = Standings(context, incidents)
 
     def add_job(self, digest: DailyDigest, job: JobConfig) -> None:
@@ -100,6 +102,8 @@ class _Survey:
             self._add_runs(digest, job)
         elif not job.tables:
             digest.unchecked["It has no `tables`, and the config has no `runs`."].append(job.name)
+        for name in sorted(self._overruns.keys() & job.connections):
+            digest.notes[self._overruns[name]].append(job.name)
         for table in job.tables:
             self._add_table(digest, job, table)
 

@@ -20,6 +20,8 @@ class Checked:
     rows: int | None = None  # Source rows that the comparison covered.
     skipped: bool = False  # Left alone, as in quiet hours. The remarks say why.
     seconds: float = 0.0
+    source_seconds: float = 0.0  # That each side's statements took.
+    destination_seconds: float = 0.0
     queries: int = 0
     standing: TableStanding | None = None
 

@@ -15,6 +15,7 @@ from copywatch.config.values import (
     Hours,
     LocalPath,
     Remote,
+    Share,
     Span,
     Timezone,
     beside_config,
@@ -32,6 +33,8 @@ class _Connection(Remote):
     """The longest that one statement may run."""
     concurrency: int = Field(default=2, ge=1, le=32)
     """How many tables may be checked on this connection at once."""
+    budget: Share = 0.02
+    """The share of its time that scheduled checks may keep it busy. Default: 2%."""
     lag: Span | None = None
     """How long a finished run takes to show here. Default: 15m on a Fabric SQL endpoint, else none."""
 

@@ -293,6 +293,10 @@ class JobConfig(Model):
     """The channels that hear of this job. Default: those that no job names, or else all."""
     tables: tuple[TableConfig, ...] = ()
 
+    @property
+    def connections(self) -> set[str]:
+        return {name for name in (self.source, self.destination) if name}
+
 
 def settings_digest(job: JobConfig, table: TableConfig, step: str) -> str:
     """Changes with any setting that could change what a step makes of the same data."""

@@ -13,11 +13,11 @@ class ScheduleConfig(Model):
     """How often the Function app checks. A plain `copywatch check` always checks everything."""
 
     runs: Duration = timedelta(minutes=5)
-    freshness: Duration = timedelta(minutes=15)
-    """Freshness and schema."""
+    freshness: Duration | None = None
+    """Also check freshness and schema this often. Default: after runs, and when a contract could break."""
     reconciliation: Duration = timedelta(days=1)
     recent: Duration | None = None
-    """Compare only the newest rows this often. Default: never."""
+    """Also compare the newest rows this often. Default: only after runs."""
     recheck: Duration = timedelta(hours=1)
     """Reconcile a table this often while its incident is failing or unknown."""
 

@@ -71,6 +71,13 @@ def _positive(span: timedelta) -> timedelta:
     return span
 
 
+def _share(text: Any) -> float:
+    match = re.fullmatch(r"(\d{1,3}(?:\.\d{1,12})?)\s*%", str(text).strip())
+    if not match or not 0 < float(match[1]) <= 100:
+        raise ValueError(f"'{text}' is not a share. Give a percentage above 0% and up to 100%, as in 2%.")
+    return float(match[1]) / 100
+
+
 def _hours(text: Any) -> tuple[time, time]:
     clock = r"([01]?\d|2[0-4])(?::([0-5]\d))?"
     match = re.fullmatch(rf"\s*{clock}\s*(?:-|\u2013|to)\s*{clock}\s*", str(text))
@@ -124,6 +131,7 @@ _AS_TEXT = WithJsonSchema({"type": "string"})
 Name = Annotated[str, Field(min_length=1, max_length=256)]
 Span = Annotated[timedelta, BeforeValidator(parse_duration), _AS_TEXT]
 Duration = Annotated[Span, AfterValidator(_positive)]
+Share = Annotated[float, BeforeValidator(_share), _AS_TEXT]
 Hours = Annotated[tuple[time, time], BeforeValidator(_hours), _AS_TEXT]
 Timezone = Annotated[str, AfterValidator(lambda name: _timezone(name))]
 LocalPath = Annotated[Path, AfterValidator(beside_config)]

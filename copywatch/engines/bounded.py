@@ -1,6 +1,6 @@
 """Holds any engine's reader to its connection's `timeout`, even where the server has stopped answering."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from checks.tables import Row
 from copywatch.base.deadlines import NoAnswer, within
 from copywatch.config.jobs import TableRef
 from copywatch.engines import failures
-from copywatch.engines.sql.table import Reader, Session, SqlTable
+from copywatch.engines.sql.table import Prefetching, Reader, Session, SqlTable
 
 T = TypeVar("T")
 
@@ -46,6 +46,10 @@ class BoundedReader:
         if table.files:
             table.files = replace(table.files, modified=partial(self.call, table.files.modified))
         return table
+
+    def prefetch(self, refs: Sequence[TableRef]) -> None:
+        if isinstance(self._reader, Prefetching):
+            self.call(partial(self._reader.prefetch, refs))
 
     def fetch(self, sql: str) -> list[Row]:
         """For an engine whose reader is its session."""

@@ -2,12 +2,13 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from urllib.parse import quote
 
 from checks.tables import Traits
 from copywatch.engines.access import Access
+from copywatch.engines.commits import LogPosition
 from copywatch.engines.sql.script import Script
 from copywatch.engines.sql.table import Reader
 
@@ -48,6 +49,10 @@ class Engine(ABC, Generic[Settings]):
 
     @abstractmethod
     def connect(self, name: str, settings: Settings) -> Reader: ...
+
+    def outdated(self, name: str, settings: Settings, known: Collection[LogPosition]) -> set[LogPosition]:
+        """Those after which a commit has come, found with no session. Raises `Unreadable`."""
+        return set()
 
     def script(self, settings: Settings) -> Script | None:
         """SQL for people: create, widen, merge."""

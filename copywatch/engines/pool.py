@@ -1,13 +1,17 @@
 """Opens each connection once per pass, and remembers the ones that are dead."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from time import monotonic
 
 from checks.findings import Unreadable
 from copywatch.config.connections import Connection
-from copywatch.config.jobs import TableRef
+from copywatch.config.jobs import JobConfig, TableConfig, TableRef
 from copywatch.engines.bounded import BoundedReader
-from copywatch.engines.sql.table import Reader, SqlTable
+from copywatch.engines.sql.table import Prefetching, Reader, SqlTable
+
+_TABLES_AT_ONCE = 250
+_DESCRIPTION_LASTS = 30  # Seconds. A statement that is built on an older one could meet a changed table.
 
 
 class ReaderPool:
@@ -15,12 +19,26 @@ class ReaderPool:
         self._connections = connections
         self._readers: dict[tuple[str, str, int], Reader] = {}
         self._dead: dict[str, Unreadable] = {}
+        self._expected: dict[tuple[str | None, str], list[TableRef]] = {}
+        self._prefetched: dict[Prefetching, tuple[float, list[TableRef]]] = {}
+
+    def expect(self, tables: Sequence[tuple[JobConfig, TableConfig]]) -> None:
+        """The tables that will be opened, in order, so that one catalogue query can describe many."""
+        self._expected = {}
+        for job, table in tables:
+            sides = (job.source, "source", table.source), (job.destination, "destination", table.destination)
+            for connection, side, ref in sides:
+                if ref and ref.table:
+                    self._expected.setdefault((connection, side), []).append(ref)
 
     def open(
         self, connection: str, ref: TableRef, where: str | None = None, *, side: str = "source"
     ) -> SqlTable:
         try:
-            return self.reader(connection, side).open(ref, where)
+            reader = self.reader(connection, side)
+            if isinstance(reader, Prefetching):
+                self._prefetch(reader, ref, self._expected.get((connection, side), []))
+            return reader.open(ref, where)
         except Unreadable as failure:
             self.note(failure)
             raise
@@ -40,8 +58,23 @@ class ReaderPool:
             self._dead[failure.connection] = failure
 
     def close(self) -> None:
+        self._prefetched.clear()
         while self._readers:
             self._readers.popitem()[1].close()
+
+    def _prefetch(self, reader: Prefetching, ref: TableRef, expected: list[TableRef]) -> None:
+        until, described = self._prefetched.get(reader, (0.0, []))
+        if len(expected) < 2 or (monotonic() < until and any(each is ref for each in described)):
+            return
+        place = next((place for place, each in enumerate(expected) if each is ref), None)
+        if place is not None:
+            refs = expected[place : place + _TABLES_AT_ONCE]
+            self._prefetched[reader] = monotonic() + _DESCRIPTION_LASTS, refs
+            try:
+                reader.prefetch(refs)
+            except Unreadable as failure:  # Each table then asks for itself, and meets only its own fault.
+                if failure.connection:
+                    raise
 
 
 def _connect(name: str, config: Connection) -> Reader:

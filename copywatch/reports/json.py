@@ -28,7 +28,9 @@ def as_json(result: Result) -> str:
 
 
 def _checked(look: Checked) -> dict[str, Any]:
-    fields = asdict(look) | {"seconds": round(look.seconds, 3)}
+    fields = {
+        name: round(value, 3) if name.endswith("seconds") else value for name, value in asdict(look).items()
+    }
     del fields["standing"]
     if (table := look.standing) is None:
         return fields

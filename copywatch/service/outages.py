@@ -5,7 +5,7 @@ from checks.incidents import Scope, Subject
 from copywatch.config.jobs import JobConfig
 from copywatch.context import Context
 from copywatch.engines.pool import ReaderPool
-from copywatch.service.planning import TICK, connections_of, is_due
+from copywatch.service.planning import TICK, is_due
 from copywatch.service.wiring import Service
 from copywatch.watch.recording import TableOutcome, record_alive, record_dead
 
@@ -16,7 +16,7 @@ class ConnectionHealth:
     def __init__(self, service: Service, job: JobConfig) -> None:
         context = service.context()
         self._service = service
-        self.configured = {name: context.config.connections[name] for name in connections_of(job)}
+        self.configured = {name: context.config.connections[name] for name in job.connections}
         self._spared: dict[str, Unreadable] = {}
         self._probed: set[str] = set()
         for name in self.configured:
@@ -33,6 +33,10 @@ class ConnectionHealth:
             for name, connection in self.configured.items()
             if name not in self._spared and not connection.is_quiet(context.now)
         }
+
+    def is_outdated_by(self, outcome: TableOutcome) -> bool:
+        """Whether that check may have changed how they stand."""
+        return bool(self._probed or outcome.lost - self._spared.keys())
 
     def spare_the_dead(self, pool: ReaderPool) -> None:
         """One that failed within the last tick is not tried again."""

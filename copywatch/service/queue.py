@@ -1,15 +1,13 @@
-"""The queue of table checks. A message only points at a stored ticket, so it may be lost or repeated."""
+"""The queue of table checks. A message only points at stored tickets, so it may be lost or repeated."""
 
-import json
 import os
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
-from datetime import timedelta
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import AwareDatetime, TypeAdapter, ValidationError
 
 from copywatch.azure import credentials
 from copywatch.base.errors import StateError, UsageError
@@ -26,14 +24,14 @@ _KEPT_SECONDS = 86_400
 
 @dataclass(frozen=True)
 class Order:
+    """To do the checks that wait on this job's pair of connections, whichever job they belong to."""
+
     job: str
-    table: str
-    ticket: str
-    copy: int = 1  # Which sending of the ticket this is.
-    waits: int = 0  # How often it has found no free slot.
+    promise: str = ""  # Under which its slots are kept.
+    sent_at: AwareDatetime | None = None
 
     def encoded(self) -> str:
-        return json.dumps(asdict(self))
+        return _ORDERS.dump_json(self).decode()
 
 
 _ORDERS = TypeAdapter(Order)
@@ -49,23 +47,22 @@ def read_order(message: bytes) -> Order | None:
 class Queue(Protocol):
     """Failures raise `StateError`."""
 
-    def send(self, order: Order, delay: timedelta = timedelta()) -> None: ...
+    def send(self, order: Order) -> None: ...
 
     def depth(self) -> int:
-        """At least the number of messages, with those that are delayed or being worked on."""
+        """At least the number of messages, with those that are being worked on."""
 
     def close(self) -> None: ...
 
 
 class LocalQueue:
-    """With no queue storage, the tick does the work itself. A delayed order waits for a later tick."""
+    """With no queue storage, the tick does the work itself."""
 
     def __init__(self) -> None:
         self.orders: deque[Order] = deque()
 
-    def send(self, order: Order, delay: timedelta = timedelta()) -> None:
-        if not delay:
-            self.orders.append(order)
+    def send(self, order: Order) -> None:
+        self.orders.append(order)
 
     def depth(self) -> int:
         return len(self.orders)
@@ -78,20 +75,16 @@ class StorageQueue:
     def __init__(self, client: "QueueClient") -> None:
         self._client = client
 
-    def send(self, order: Order, delay: timedelta = timedelta()) -> None:
+    def send(self, order: Order) -> None:
         from azure.core.exceptions import ResourceExistsError, ResourceNotFoundError
 
-        times: dict[str, Any] = {
-            "visibility_timeout": int(delay.total_seconds()),
-            "time_to_live": _KEPT_SECONDS,
-        }
         with self._guarded():
             try:
-                self._client.send_message(order.encoded(), **times)
+                self._client.send_message(order.encoded(), time_to_live=_KEPT_SECONDS)
             except ResourceNotFoundError:
                 with suppress(ResourceExistsError):
                     self._client.create_queue()
-                self._client.send_message(order.encoded(), **times)
+                self._client.send_message(order.encoded(), time_to_live=_KEPT_SECONDS)
 
     def depth(self) -> int:
         from azure.core.exceptions import ResourceNotFoundError

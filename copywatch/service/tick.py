@@ -3,21 +3,20 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict
+from typing import Any
 
-from copywatch.alerts.outbox import deliver
 from copywatch.service.dispatch import dispatch
 from copywatch.service.health import backlog
 from copywatch.service.planning import TICK, is_due
 from copywatch.service.queue import LocalQueue
 from copywatch.service.telemetry import described, emit
 from copywatch.service.wiring import Service
-from copywatch.service.worker import work
+from copywatch.service.worker import send_alerts, work
 from copywatch.watch.departures import close_departed
 from copywatch.watch.pruning import prune_if_due
 from copywatch.watch.runs import check_runs
 
-Facts = dict[str, int]
+Facts = dict[str, Any]
 
 
 def tick(service: Service) -> None:
@@ -41,7 +40,7 @@ def tick(service: Service) -> None:
     if errors:
         emit("unwell", level=logging.ERROR, problems=list(dict.fromkeys(map(described, errors))), **facts)
         raise errors[0]
-    service.state.beat(**times)
+    service.state.beat(**times, **({"caught_up_at": began} if not facts["unfinished"] else {}))
     waiting, problems = backlog(service)
     report = {"seconds": round((service.clock() - began).total_seconds(), 3), **facts, **waiting}
     if problems:
@@ -65,10 +64,10 @@ def _poll(service: Service) -> Facts:
 
 
 def _dispatch(service: Service) -> Facts:
-    queued = dispatch(service)
+    facts = dispatch(service)
     while isinstance(service.queue, LocalQueue) and service.queue.orders:
         work(service, service.queue.orders.popleft().encoded().encode())
-    return {"queued": queued}
+    return facts
 
 
 def _close_departed(service: Service) -> Facts:
@@ -77,11 +76,7 @@ def _close_departed(service: Service) -> Facts:
 
 
 def _deliver(service: Service) -> Facts:
-    """Workers send nothing, so whatever they found in five minutes shares one card."""
-    deliveries = deliver(service.context(), service.send)
-    for delivery in deliveries:
-        emit("alerts", level=logging.WARNING if delivery.error else logging.INFO, **asdict(delivery))
-    return {"alerts_sent": sum(delivery.sent for delivery in deliveries)}
+    return {"alerts_sent": send_alerts(service)}
 
 
 def _prune(service: Service) -> Facts:

@@ -1,225 +1,151 @@
-"""What the queue's functions do with one message."""
+"""What the queue's functions do with one message: the checks that wait on one pair of connections."""
 
 import logging
-import random
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
-from contextlib import closing, suppress
-from dataclasses import replace
-from datetime import datetime, timedelta
-from typing import Any, NoReturn
-from uuid import uuid4
+from contextlib import closing
+from dataclasses import asdict
+from datetime import datetime
 
-from checks.findings import Unreadable
+from checks.findings import Severity
+from copywatch.alerts.outbox import deliver
 from copywatch.base.depth import Depth
-from copywatch.base.errors import StateError
-from copywatch.config.jobs import JobConfig, TableConfig
+from copywatch.config.jobs import JobConfig
 from copywatch.service.deadline import TimedPool
+from copywatch.service.dispatch import hand_out
 from copywatch.service.outages import ConnectionHealth
-from copywatch.service.planning import terms_of
-from copywatch.service.queue import Order, read_order
-from copywatch.service.slots import slots
+from copywatch.service.planning import Scheduled, scheduled
+from copywatch.service.queue import LocalQueue, Order, read_order
+from copywatch.service.slots import slots, withdraw
 from copywatch.service.telemetry import emit
-from copywatch.service.timed_check import TimedCheck
+from copywatch.service.tickets import ALWAYS_AN_ERROR, Done, TicketWorker
 from copywatch.service.wiring import Service
-from copywatch.state.schedules import LEASE, TableSchedule, Ticket
-from copywatch.state.tables import table_key
-from copywatch.watch.bad_records import BAD_RECORD
-from copywatch.watch.containment import record_contained
-from copywatch.watch.inputs import prepare
-from copywatch.watch.runner import Examination, run_steps
-from copywatch.watch.steps import ROWS, Step, steps_at
+from copywatch.state.schedules import Account, Seconds, Usage
+from copywatch.status.budget import Budgets
 
-# A killed worker's message finds its own lease, and is queued anew, so the host never gives up on it.
-_MOST_DEATHS = 3
-_SHORTEST_WAIT = 4
-_LONGEST_WAIT = 300
+# Of a worker's time, the part in which it begins tables. So each table has nearly all of it to itself, and
+# other pairs of connections soon get their turn.
+_OPENING = 1 / 8
 
 
 def work(service: Service, message: bytes) -> None:
     """Raises only where trying again may help. The host does that, and in the end calls `give_up`."""
-    worker = _worker_for(service, message)
-    if worker and not worker.attempt():
-        worker.wait()
+    if batch := _batch_for(service, message):
+        batch.work()
 
 
 def give_up(service: Service, message: bytes) -> None:
-    worker = _worker_for(service, message)
-    if worker and not worker.ticket.is_held(service.clock()):
-        worker.give_up("The check ended in an error each time it was tried.")
+    if batch := _batch_for(service, message):
+        batch.give_up()
 
 
-def _worker_for(service: Service, message: bytes) -> "TicketWorker | None":
+def send_alerts(service: Service) -> int:
+    deliveries = deliver(service.context(), service.send)
+    for delivery in deliveries:
+        emit("alerts", level=logging.WARNING if delivery.error else logging.INFO, **asdict(delivery))
+    return sum(delivery.sent for delivery in deliveries)
+
+
+def _batch_for(service: Service, message: bytes) -> "Batch | None":
     order = read_order(message)
     if order is None:
         emit("ignored", reason="The message is not one of copywatch's.")
         return None
-    jobs = (job for job in service.config.jobs if job.name == order.job)
-    found = next(((job, table) for job in jobs for table in job.tables if table.name == order.table), None)
-    if found is None:
-        emit("ignored", reason="The message's table is not in the config.")
+    job = next((job for job in service.config.jobs if job.name == order.job and job.tables), None)
+    if job is None:
+        emit("ignored", reason="The message's job is not in the config.")
         return None
-    schedule = service.state.schedules.get(table_key(order.job, order.table))
-    if schedule is None or schedule.ticket is None or schedule.ticket.id != order.ticket:
-        return None  # A repeat of a check that has been done.
-    return TicketWorker(service, order, *found, schedule.ticket)
+    return Batch(service, order, job)
 
 
-class TicketWorker:
-    def __init__(
-        self, service: Service, order: Order, job: JobConfig, table: TableConfig, ticket: Ticket
-    ) -> None:
-        self.ticket = ticket
+class Batch:
+    """A worker holds one table at a time, so its death or delay leaves the rest to the others."""
+
+    def __init__(self, service: Service, order: Order, job: JobConfig) -> None:
         self._service = service
         self._order = order
         self._job = job
-        self._table = table
-        self._holder = uuid4().hex
+        self._schedules = dict(service.state.schedules.items())
+        pair, now = (job.source, job.destination), service.clock()
+        tickets = (
+            (ticket, each)
+            for each in scheduled(service.context(), self._schedules)
+            if (ticket := each.schedule.ticket) and (each.job.source, each.job.destination) == pair
+        )
+        ordered = sorted(tickets, key=lambda own: (own[0].issued_at, own[0].depth, own[1].schedule.took))
+        self._waiting = [(ticket, each) for ticket, each in ordered if not ticket.is_held(now)]
+        self._unpaid: dict[Account, Seconds] = defaultdict(lambda: defaultdict(float))
+        self._budgets: Budgets | None = None
+        self._has_found = False
 
-    def attempt(self) -> bool:
-        """False if the table or one of its connections is busy."""
-        service, now = self._service, self._service.clock()
-        if self.ticket.is_held(now):
-            return False
-        if self.ticket.holder and self.ticket.deaths + 1 >= _MOST_DEATHS:
-            self.give_up(f"The worker was ended {_MOST_DEATHS} times during this check, perhaps for memory.")
-            return True
+    def work(self) -> None:
+        """With no slot free it just ends: whoever has the slots sends a message for what is left."""
+        service, promise = self._service, self._order.promise
         connections = ConnectionHealth(service, self._job)
-        with slots(service.state, connections.limits, self._holder, now) as free:
+        limits = connections.limits if self._waiting else {}
+        withdraw(service.state, self._job.connections - limits.keys(), {promise}, service.clock())
+        with slots(service.state, limits, promise, service.clock) as free:
             if not free:
-                return False
+                withdraw(service.state, limits, {promise}, service.clock())
+                return
+            with closing(TimedPool(connections.configured, service.clock)) as pool:
+                connections.spare_the_dead(pool)
+                pool.expect([(each.job, each.table) for _, each in self._waiting])
+                self._check_tables(pool, connections)
+        tables = scheduled(service.context(), dict(service.state.schedules.items()))
+        hand_out(service, tables)
+        # Only the last worker tells, so that a burst shares a card. What it leaves, the next tick sends.
+        is_last = not any(each.schedule.ticket for each in tables)
+        if self._has_found and is_last and not isinstance(service.queue, LocalQueue):
+            send_alerts(service)
+
+    def give_up(self) -> None:
+        """Blames the checks that met errors. If the worker never got so far, all that it was sent for."""
+        service, sent_at = self._service, self._order.sent_at
+        withdraw(service.state, self._job.connections, {self._order.promise}, service.clock())
+        own = [(t, each) for t, each in self._waiting if sent_at is None or t.issued_at <= sent_at]
+        for ticket, each in [(ticket, each) for ticket, each in own if ticket.errors] or own:
+            TicketWorker(service, each.job, each.table, ticket).give_up(ALWAYS_AN_ERROR)
+
+    def _check_tables(self, pool: TimedPool, connections: ConnectionHealth) -> None:
+        errors: list[Exception] = []
+        for ticket, each in self._waiting:
+            worker = TicketWorker(self._service, each.job, each.table, ticket)
             try:
-                schedule = self._change(lambda schedule, ticket: self._claimed(schedule, ticket, now))
-                if not (schedule and schedule.ticket and schedule.ticket.holder == self._holder):
-                    return False
-                self.ticket = schedule.ticket
-                schedule = self._check(schedule, connections)
-            except Exception:
-                with suppress(StateError):  # The lease will run out instead.
-                    self._change_own(lambda schedule, ticket: replace(schedule, ticket=ticket.released()))
-                raise
-        if schedule and schedule.ticket and schedule.ticket.id == self.ticket.id:
-            service.queue.send(replace(self._order, copy=schedule.ticket.copies, waits=0))
-        return True
+                may_escalate = ticket.depth is not Depth.RECENT or self._may_escalate(each)
+                done = worker.attempt(pool, connections, may_escalate=may_escalate)
+            except Exception as error:
+                errors.append(error)
+                if worker.release_after_error():
+                    continue
+                break  # The store is down, so the next table would fare no better.
+            if done:
+                self._note(done)
+            if (done and done.ends_session) or pool.spent > pool.budget * _OPENING:
+                break
+        self._pay()
+        if errors:
+            raise errors[0]
 
-    def wait(self) -> None:
-        """As a new message, which spends none of the host's tries. Only the newest copy goes round."""
-        if self._order.copy >= self.ticket.copies:
-            longest = min(_SHORTEST_WAIT * 2 ** min(max(self._order.waits, 0), 10), _LONGEST_WAIT)
-            delay = timedelta(seconds=random.uniform(longest / 2, longest))
-            self._service.queue.send(replace(self._order, waits=self._order.waits + 1), delay)
+    def _may_escalate(self, each: Scheduled) -> bool:
+        self._budgets = self._budgets or Budgets(self._service.context(), self._schedules)
+        return self._budgets.allows(Account.DOUBTS, each.job, each.schedule, Depth.FULL)
 
-    def give_up(self, cause: str) -> None:
-        """The heaviest step takes the blame, so that a lighter check does not pass for recovery."""
+    def _note(self, done: Done) -> None:
+        self._has_found |= any(finding.severity is not Severity.NOTE for finding in done.outcome.findings)
+        for name, seconds in done.cost.items():
+            self._unpaid[done.account][name] += seconds
+        if done.account is Account.DOUBTS:  # At once, so that other workers do not spend it again.
+            self._pay()
+            self._budgets = None
 
-        def fail(*_: object) -> NoReturn:
-            raise Unreadable(
-                cause, "Look at the failures of the function check_table. It is tried again soon."
-            )
-
-        context, ticket = self._service.context(), self.ticket
-        left = [step for step in steps_at(ticket.depth) if step.name not in ticket.done]
-        emit("poisoned", level=logging.ERROR, job=self._job.name, table=self._table.name, cause=cause)
-        step = ROWS if ROWS in left else (left or [ROWS])[0]
-        record_contained(
-            context,
-            self._job.name,
-            self._table.name,
-            lambda: run_steps(
-                *prepare(context, self._job, self._table, ticket.depth), [replace(step, run=fail)]
-            ),
-        )
-        # The check stays due. The rest lets a light one through first.
-        rest = context.now + context.config.schedule.freshness
-        self._change(
-            lambda schedule, _: replace(schedule, ticket=None, rests_until=min(rest, context.now + LEASE))
-        )
-
-    def _claimed(self, schedule: TableSchedule, ticket: Ticket, now: datetime) -> TableSchedule:
-        if ticket.is_held(now):
-            return schedule
-        deaths = ticket.deaths + 1 if ticket.holder else ticket.deaths
-        held = replace(ticket, holder=self._holder, held_until=now + LEASE, deaths=deaths)
-        return replace(schedule, ticket=held, touched_at=now)
-
-    def _check(self, schedule: TableSchedule, connections: ConnectionHealth) -> TableSchedule | None:
-        service, ticket = self._service, self.ticket
-        with closing(TimedPool(connections.configured, service.clock)) as pool:
-            connections.spare_the_dead(pool)
-            context = replace(service.context(), readers=pool)
-            check = TimedCheck(pool, ticket, connections.alive if schedule.called_outage else frozenset())
-            steps: list[Step[Any]] = []
-
-            def examine() -> Examination:
-                inputs, memory = prepare(context, self._job, self._table, ticket.depth)
-                steps.extend(check.steps(memory))
-                return run_steps(inputs, memory, steps)
-
-            outcome = record_contained(context, self._job.name, self._table.name, examine)
-        state = service.state.tables.peek(table_key(self._job.name, self._table.name))
-        terms = terms_of(self._job, self._table)
-        severed, lost = connections.record(context, outcome, may_retry=not ticket.severed)
-        done = (*ticket.done, *outcome.steps_done)
-        # Trying a bad record again at once would not help.
-        spoilt = any(finding.reason == BAD_RECORD for finding in outcome.findings)
-        whole = spoilt or all(step.name in done for step in steps)
-        goes_on = not spoilt and (severed or (check.paused and not lost))
-        emit(
-            "check",
-            job=self._job.name,
-            table=self._table.name,
-            depth=ticket.depth.name.lower(),
-            outcome="done" if whole else "continued" if goes_on else "postponed",
-            waited=round((context.now - ticket.issued_at).total_seconds(), 3),
-            seconds=round(outcome.checked.seconds, 3),
-            queries=outcome.checked.queries,
-            rows=outcome.checked.rows,
-            findings=Counter(finding.kind for finding in outcome.findings),
-        )
-        now, spent = service.clock(), pool.spent
-
-        def after(schedule: TableSchedule, ticket: Ticket) -> TableSchedule:
-            ticket = replace(
-                ticket.released(), done=done, worked=ticket.worked + spent, deaths=0, sent_at=now
-            )
-            schedule = replace(
-                schedule, touched_at=now, look_again_at=state.rows.look_again_at if state else None
-            )
-            if goes_on:
-                return replace(schedule, ticket=replace(ticket, severed=ticket.severed or severed))
-            called = check.blamed or bool(lost & connections.alive) or (schedule.called_outage and not whole)
-            schedule = replace(schedule, ticket=None, tried_at=ticket.issued_at, called_outage=called)
-            return _completed(schedule, ticket, now, terms) if whole else schedule
-
-        return self._change_own(after)
-
-    def _change_own(self, change: Callable[[TableSchedule, Ticket], TableSchedule]) -> TableSchedule | None:
-        return self._change(
-            lambda schedule, ticket: change(schedule, ticket) if ticket.holder == self._holder else schedule
-        )
-
-    def _change(self, change: Callable[[TableSchedule, Ticket], TableSchedule]) -> TableSchedule | None:
-        def changed(schedule: TableSchedule | None) -> TableSchedule | None:
-            current = schedule and schedule.ticket
-            return (
-                change(schedule, current)
-                if schedule and current and current.id == self.ticket.id
-                else schedule
-            )
-
-        return self._service.state.schedules.update(table_key(self._job.name, self._table.name), changed)
+    def _pay(self) -> None:
+        now = self._service.clock()
+        while self._unpaid:
+            account, cost = self._unpaid.popitem()
+            for name in (name for name, seconds in cost.items() if seconds):
+                self._service.state.usage.update(name, _charge(account, cost[name], now))
 
 
-def _completed(schedule: TableSchedule, ticket: Ticket, now: datetime, terms: str) -> TableSchedule:
-    checked = schedule.checked | {depth.name: ticket.issued_at for depth in Depth if depth <= ticket.depth}
-    schedule = replace(schedule, checked=checked, terms=schedule.terms or terms)
-    if ticket.depth is not Depth.FULL:
-        return schedule
-    # Resting for as long as it worked, a table that keeps failing is read half of the time at most.
-    return replace(
-        schedule,
-        terms=terms,
-        last_success=ticket.last_success,
-        took=ticket.worked,
-        rests_until=now + ticket.worked,
-    )
+def _charge(account: Account, seconds: float, now: datetime) -> Callable[[Usage | None], Usage]:
+    return lambda usage: (usage or Usage()).plus(account, seconds, now)

@@ -31,7 +31,7 @@ from copywatch.state.retention import (
 )
 from copywatch.state.run_counts import RunCounts
 from copywatch.state.runs import AcceptedStop, Cursor, Inventory, Settled
-from copywatch.state.schedules import Heartbeat, Slots, TableSchedule
+from copywatch.state.schedules import Heartbeat, Slots, TableSchedule, Usage
 from copywatch.state.store import Store
 from copywatch.state.tables import Accepted, TableState
 
@@ -63,6 +63,7 @@ class State:
         self.histories = kind("runs", History, _by("job"), lighter=History.lighter)
         self.stops = kind("stop", AcceptedStop, _by("job"))
         self.slots = kind("slots", Slots, _by("connection"), disposable=True)
+        self.usage = kind("usage", Usage, _by("connection"), disposable=True)
         self.channels = kind("channel", ChannelState, _by("channel"), disposable=True)
         self.digests = kind("digest", DigestSent, _by("channel"), disposable=True)
         self.cursors = kind("run_cursor", Cursor, _by("cursor", "run_cursor"), disposable=True)

@@ -8,6 +8,9 @@ Json = dict[str, Any]
 def migrated(kind: str, record: Any, stored_format: int) -> Any:
     if stored_format == 1 and kind == "table":
         _join_ledgers(record)
+    if stored_format == 1 and kind == "duty" and record.get("ticket"):
+        # A message names no ticket any more, so there is no sending of one to remember.
+        record["ticket"] = {k: v for k, v in record["ticket"].items() if k not in ("sent_at", "copies")}
     return record
 
 

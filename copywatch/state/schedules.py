@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from enum import StrEnum
 
 from copywatch.base.depth import Depth
+from copywatch.engines.commits import LogPosition
 
 # host.json's functionTimeout. By then the host has ended whoever took a lease.
 LEASE = timedelta(minutes=30)
@@ -15,6 +17,17 @@ def lasts(until: datetime | None, now: datetime, longest: timedelta = LEASE) -> 
     return until is not None and now < until <= now + longest + _CLOCK_SKEW
 
 
+Seconds = dict[str, float]  # By connection.
+
+
+class Account(StrEnum):
+    """The part of a connection's budget that pays for a check."""
+
+    DAILY = "daily"  # The comparisons that are never put off. Their share is set aside beforehand.
+    LOOKS = "looks"  # After a run, or at a contract.
+    DOUBTS = "doubts"  # Full comparisons that a sign, a suspicious run or an incident brought on.
+
+
 @dataclass(frozen=True)
 class Ticket:
     """One check of one table, from the tick that found it due until its last step."""
@@ -22,9 +35,12 @@ class Ticket:
     id: str
     depth: Depth
     issued_at: datetime
-    sent_at: datetime
     last_success: datetime | None = None  # The latest run whose rows this check will see.
-    copies: int = 1
+    run_end: datetime | None = None  # The latest end of a run, successful or not, that it will see.
+    is_news: bool = False  # A run or a commit brought it on.
+    account: Account = Account.DAILY
+    cost: Seconds = field(default_factory=dict)
+    errors: int = 0  # Tries that ended in one.
     done: tuple[str, ...] = ()  # Steps.
     worked: timedelta = timedelta()
     holder: str | None = None
@@ -52,16 +68,59 @@ class TableSchedule:
     called_outage: bool = False  # Its last check opened a connection's incident.
     look_again_at: datetime | None = None  # From the table's state, which the planner does not read.
     terms: str | None = None  # A digest of the config under which it was last checked in full.
+    owes_comparison: bool = False  # A sign asked for a full one, and the budget did not allow it.
+    costs: dict[str, Seconds] = field(default_factory=dict)  # Of the last whole check of each depth.
+    run_end: datetime | None = None  # The latest that a check of its rows has seen,
+    position: LogPosition | None = None  # and where the destination's log then stood.
+    news_at: datetime | None = None  # When a run or a commit last brought on a check,
+    news_gap: timedelta = timedelta(hours=1)  # and how long that was after the one before.
+    contract_at: datetime | None = None  # When its contract needs a look, though nothing runs.
+    contract_terms: str | None = None  # A digest of the config under which that was worked out.
+
+    def cost(self, depth: Depth, connection: str) -> float:
+        """The seconds that such a check is expected to take there."""
+        unmeasured = self.took.total_seconds() if depth is Depth.FULL else 0.0
+        return self.costs.get(depth.name, {}).get(connection, unmeasured)
 
 
 @dataclass(frozen=True)
 class Heartbeat:
     ticked_at: datetime | None = None
     ticked_before: datetime | None = None  # The tick before that one.
+    caught_up_at: datetime | None = None  # The last tick that found every earlier check done.
     polled_at: datetime | None = None
     checked_at: datetime | None = None  # By `copywatch check`, which must put off none of the timer's polls.
 
 
 @dataclass(frozen=True)
+class Promise:
+    """A slot that is kept for a message on its way."""
+
+    at: datetime
+    source: str | None
+    destination: str | None
+
+
+@dataclass(frozen=True)
 class Slots:
     holders: dict[str, datetime] = field(default_factory=dict)  # Each until its lease ends.
+    promised: dict[str, Promise] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The seconds that checks took on a connection, by account and by the hour since 1970."""
+
+    hours: dict[Account, dict[int, float]] = field(default_factory=dict)
+
+    def spent(self, account: Account, now: datetime) -> float:
+        """In the last 24 hours."""
+        return sum(self._last_day(account, now).values())
+
+    def plus(self, account: Account, seconds: float, now: datetime) -> "Usage":
+        hours, hour = self._last_day(account, now), int(now.timestamp()) // 3600
+        return Usage(self.hours | {account: hours | {hour: hours.get(hour, 0.0) + seconds}})
+
+    def _last_day(self, account: Account, now: datetime) -> dict[int, float]:
+        hour = int(now.timestamp()) // 3600
+        return {at: seconds for at, seconds in self.hours.get(account, {}).items() if -1 <= hour - at <= 24}

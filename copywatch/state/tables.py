@@ -27,6 +27,14 @@ class StepReport:
 
 
 @dataclass(frozen=True)
+class Cost:
+    """The seconds that a check's statements took on each side."""
+
+    source: float = 0.0
+    destination: float = 0.0
+
+
+@dataclass(frozen=True)
 class TableState:
     rows: RowMemory = field(default_factory=RowMemory)
     sliced: Sliced = field(default_factory=Sliced)
@@ -37,6 +45,7 @@ class TableState:
     headroom: HeadroomMemory = field(default_factory=HeadroomMemory)
     suspicions: dict[str, dict[str, Suspicion]] = field(default_factory=dict)  # By step, then by kind.
     steps: dict[str, StepReport] = field(default_factory=dict)
+    costs: dict[str, Cost] = field(default_factory=dict)  # Of the last check of each depth, by its name.
     # For each step and each kind of finding, when the check that last settled it began, by the real clock.
     read_at: dict[str, datetime] = field(default_factory=dict)
     spent: Spent | None = None

@@ -26,10 +26,10 @@ def last_check(
     latest = max(filter(None, signs), default=None)
     if latest is None:
         return None, False
-    # Otherwise a timer that ticks proves nothing: the workers may be what has stopped.
+    # A timer that ticks while checks wait proves nothing: the workers may be what has stopped.
     resting = any(connection.is_quiet(context.now) for connection in config.connections.values())
-    alive = max(latest, heartbeat.ticked_at or latest) if resting else latest
-    return latest, context.now - alive > max(_SILENT_AFTER, 2 * config.schedule.freshness)
+    alive = max(latest, (heartbeat.ticked_at if resting else heartbeat.caught_up_at) or latest)
+    return latest, context.now - alive > max(_SILENT_AFTER, 2 * (config.schedule.freshness or timedelta()))
 
 
 def refuse_the_past(context: Context) -> None:

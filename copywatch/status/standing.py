@@ -97,7 +97,7 @@ def _gap(facts: TableFacts) -> tuple[Gap | None, str]:
         return Gap.UNREADABLE, step.failure.cause
     if step.at > facts.now + _DRIFT:
         return Gap.UNCHECKED, f"Its last check is dated {moment(step.at)}, which has not come yet."
-    every = facts.schedule.reconciliation if facts.has_source else facts.schedule.freshness
+    every = (None if facts.has_source else facts.schedule.freshness) or facts.schedule.reconciliation
     if (age := facts.now - step.at) > max(every, _DAY) + _DRIFT:
         # In whole days, so that tables which stopped together share a line.
         return Gap.OVERDUE, f"Not checked for over {duration(timedelta(days=age.days))}."
@@ -133,7 +133,7 @@ def _contract(facts: TableFacts) -> Contract | None:
     if step.failure or facts.job.destination in _dead_connections(facts):
         return Contract.UNKNOWN
     if facts.timer_runs:
-        until = max(until, step.at + facts.schedule.freshness + _TWO_TICKS)
+        until += _TWO_TICKS  # Its look is on the way.
     return Contract.MET if facts.now <= until else Contract.UNKNOWN
 
 

@@ -138,6 +138,7 @@ def _check_tables(context: Context, selection: Selection, depth: Depth) -> Itera
     for job, table in selection.tables:
         by_connections.setdefault((job.source, job.destination), []).append((job, table))
     for names, tables in by_connections.items():
+        context.readers.expect(tables)
         workers = ThreadPoolExecutor(
             min(context.config.connections[name].concurrency for name in names if name)
         )

@@ -15,9 +15,10 @@ from checks.rows.reconciliation import RowMemory
 from copywatch.base.result import Checked
 from copywatch.config.jobs import settings_digest
 from copywatch.context import Context
+from copywatch.engines.commits import LogPosition
 from copywatch.state.catalogue import State
 from copywatch.state.records import Records
-from copywatch.state.tables import StepReport, TableState
+from copywatch.state.tables import Cost, StepReport, TableState
 from copywatch.watch.daily import record_day
 from copywatch.watch.inputs import Inputs, TableMemory
 from copywatch.watch.race_guard import RaceGuard
@@ -33,6 +34,7 @@ class TableOutcome:
     checked: Checked
     reached: frozenset[str]  # Connections that answered.
     steps_done: tuple[str, ...] = ()  # Not those that were left alone, or cut off by a dead connection.
+    position: LogPosition | None = None  # Of the destination's log.
 
     @property
     def lost(self) -> set[str]:
@@ -46,6 +48,7 @@ def record(context: Context, examined: Examination) -> TableOutcome:
     verdict, verdicts, state = examined.verdict, examined.verdicts, context.state
     reports = {name: _report(v, inputs, name) for name, v in verdicts.items() if not _cut_off(v.findings)}
     incident: Incident | None = None
+    cost = Cost(**inputs.sides.seconds)
 
     def updated(stored: TableState | None) -> TableState:
         nonlocal incident
@@ -57,13 +60,16 @@ def record(context: Context, examined: Examination) -> TableOutcome:
         memories = guard.memories(after.state, verdicts, stored)
         if rows := memories.get("rows"):
             memories["rows"] = _without_ledger(state, inputs.key, rows)
-        return replace(guard.stamped(stored, reports, verdict), steps=latest, **memories)
+        costs = stored.costs | {inputs.depth.name: cost}
+        return replace(guard.stamped(stored, reports, verdict), steps=latest, costs=costs, **memories)
 
     _revise(state.accepted, inputs.key, before.accepted, after.accepted)
     _revise(state.known, inputs.key, before.known, after.known)
     record_day(
         context, examined, state.tables.update(inputs.key, updated) or after.state, held(incident, *Kind)
     )
+    if not context.on_timer and after.state.rows.look_again_at != before.state.rows.look_again_at:
+        _remind_timer(state, inputs.key, after.state.rows)
     checked = Checked(
         job=inputs.job.name,
         table=inputs.table.name,
@@ -71,9 +77,12 @@ def record(context: Context, examined: Examination) -> TableOutcome:
         rows=next((o.rows for o in examined.outcomes.values() if o.rows is not None), None),
         skipped=bool(examined.skipped),
         seconds=examined.seconds,
+        source_seconds=cost.source,
+        destination_seconds=cost.destination,
         queries=inputs.sides.statements,
     )
-    return TableOutcome(_distinct(verdict.findings), checked, frozenset(inputs.sides.reached), tuple(reports))
+    reached = frozenset(inputs.sides.reached)
+    return TableOutcome(_distinct(verdict.findings), checked, reached, tuple(reports), inputs.sides.position)
 
 
 def record_accepted(state: State, key: str, memory: TableMemory, findings: tuple[Finding, ...]) -> None:
@@ -91,6 +100,7 @@ def record_accepted(state: State, key: str, memory: TableMemory, findings: tuple
     state.accepted.put(key, memory.accepted)
     state.known.put(key, memory.known)
     state.tables.update(key, updated)
+    _remind_timer(state, key, memory.state.rows)
 
 
 def record_dead(context: Context, outcome: TableOutcome, connections: Iterable[str]) -> None:
@@ -104,6 +114,11 @@ def record_dead(context: Context, outcome: TableOutcome, connections: Iterable[s
 def record_alive(context: Context, connections: Iterable[str]) -> None:
     for name in sorted(connections):
         context.observe(Observation(Subject(Scope.CONNECTION, connection=name), _READABLE))
+
+
+def _remind_timer(state: State, key: str, rows: RowMemory) -> None:
+    """It reads no table's state until that table is due."""
+    state.schedules.update(key, lambda stored: stored and replace(stored, look_again_at=rows.look_again_at))
 
 
 def _without_ledger(state: State, key: str, rows: RowMemory) -> RowMemory:

@@ -11,7 +11,9 @@ from checks.pairing import counterpart
 from copywatch.config.jobs import JobConfig, TableConfig, TableRef
 from copywatch.config.runs import FabricRuns
 from copywatch.context import Context
+from copywatch.engines.commits import LogPosition
 from copywatch.engines.sql.table import Partner, SqlTable
+from copywatch.watch.stopwatch import Stopwatch
 
 
 class Skipped(Exception):
@@ -25,6 +27,7 @@ class Sides:
         self._table = table
         self._opened: dict[str, SqlTable | Unreadable] = {}
         self._fitted: set[str] = set()
+        self._stopwatches = {side: Stopwatch(context.clock) for side in ("source", "destination")}
         self.reached: set[str] = set()  # Connections that answered.
 
     @property
@@ -34,6 +37,17 @@ class Sides:
     @property
     def statements(self) -> int:
         return sum(side.statements for side in self._opened.values() if isinstance(side, SqlTable))
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        """How long the statements of the `source` and of the `destination` have taken."""
+        return {side: stopwatch.seconds for side, stopwatch in self._stopwatches.items()}
+
+    @property
+    def position(self) -> LogPosition | None:
+        """Of the destination's log, if that was opened."""
+        destination = self._opened.get("destination")
+        return destination.position if isinstance(destination, SqlTable) else None
 
     def source(self) -> SqlTable:
         return self._fit("source", self._source(), self._destination)
@@ -97,7 +111,9 @@ class Sides:
             raise Skipped(f"Not checked: connection {connection} is in its quiet hours.")
         if side not in self._opened:
             try:
-                table = self._context.readers.open(connection, ref, where, side=side)
+                with self._stopwatches[side].running():
+                    table = self._context.readers.open(connection, ref, where, side=side)
+                self._stopwatches[side].attach(table)
                 self._opened[side] = table if table.files else self._with_notations(table, side)
             except Unreadable as failure:
                 self._opened[side] = failure

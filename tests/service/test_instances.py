@@ -27,7 +27,7 @@ def test_racing_instances_with_one_killed_tell_each_loss_once(tmp_path, azurite,
     with Fleet(tmp_path, azurite, postgres(), webhook.url, tables=6, lossy=4) as fleet:
         victim, *others = instances = [fleet.start() for _ in range(3)]
         together(instances, "tick")
-        assert fleet.queue.get_queue_properties().approximate_message_count == 6
+        assert fleet.queue.get_queue_properties().approximate_message_count == 2
         with psycopg.connect(fleet.dsn) as db:
             db.execute("LOCK rows")
             victim.begin("drain")
@@ -47,7 +47,7 @@ def test_store_calls_are_linear_in_the_tables(tmp_path, azurite, postgres, webho
         with Fleet(tmp_path, azurite, postgres(), webhook.url, tables) as fleet:
             instance = [fleet.start()]
             cost = together(instance, "tick") + together(instance, "drain")
-        assert cost.pop("messages") == tables
+        assert cost.pop("messages") <= 2 + tables // 8
         return cost.total()
 
     assert calls(8) <= 4 * calls(2)
@@ -81,10 +81,12 @@ def test_the_triggers_work_under_microsofts_worker_library(tmp_path, azurite, po
         Worker(**fleet.settings) as worker,
     ):
         worker.call("tick", {"IsPastDue": True})
-        for function, message in zip(
-            ("check_table", "poisoned"), fleet.queue.receive_messages(), strict=True
-        ):
-            worker.call(function, message.content.decode(), "string", Id=message.id, DequeueCount=1)
+        [message] = fleet.queue.receive_messages()
+        worker.call("check_table", message.content.decode(), "string", Id=message.id, DequeueCount=1)
+        fleet.path.write_text(fleet.path.read_text().replace("key: id", "key: [id, changed]"))
+        worker.call("tick", {"IsPastDue": False})
+        [message] = fleet.queue.receive_messages()
+        worker.call("poisoned", message.content.decode(), "string", Id=message.id, DequeueCount=1)
         worker.call("tick", {"IsPastDue": False})
     assert told(webhook) == [("opened", "d0", "failing"), ("opened", "d1", "unknown")]
     assert worker.bindings["health"][0]["authLevel"].lower() == "function"

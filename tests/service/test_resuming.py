@@ -66,6 +66,7 @@ def test_a_two_hour_reconciliation_ends_with_what_one_sitting_would_say(make_sit
 
 def test_a_sliced_table_is_told_once_and_recovers_once(make_site):
     site = make_site(**DATA)
+    site.configure(schedule={"recheck": "1h"})  # No budget affords such a table more than once a day.
     site.lossy.add("t0")
     slow(site, 36)
     for _ in range(3):

@@ -7,8 +7,12 @@ from unittest.mock import patch
 import pytest
 
 from copywatch.actions.accept import Terms, accept_table
+from copywatch.alerts.digest import digests
 from copywatch.base.errors import StateError
 from copywatch.engines.pool import ReaderPool
+from copywatch.page.rendering import render_page
+from copywatch.page.view import build_page
+from copywatch.watch import runner
 from tests.support.site import MINUTE
 
 SECOND = timedelta(seconds=1)
@@ -19,15 +23,80 @@ def depths(logged):
     return lambda: [check["depth"] for check in logged("check")]
 
 
-@pytest.mark.slow
-def test_a_day_holds_one_reconciliation_and_a_light_check_every_15_minutes(site, depths):
-    site.run(24 * 60)
-    assert Counter(depths()) == {"full": 1, "light": 95}
+def costing(site, seconds, tables=None):
+    """Each statement on the source takes so long."""
+
+    def slowly(connection, table, sql):
+        site.now += seconds * SECOND * (connection == "from" and (tables is None or table in tables))
+
+    site.before_statement = slowly
+
+
+def test_a_quiet_estate_opens_no_session_and_is_not_silent(site, depths):
+    site.tables[0]["freshness"] = "12h"
+    site.ran("r1", rows_written=20)
+    site.run()
+    site.connects.clear()
+    for _ in range(10):
+        site.now += 55 * MINUTE
+        site.run()
+    page = render_page(site.service.context())
+    assert (depths(), site.connects) == (["full"], {})
+    assert ("All is well" in page, "within 12 h: met" in page) == (True, True)
+
+
+def test_the_page_is_silent_while_the_timer_ticks_and_no_worker_works(site):
+    site.ran("r1")
+    site.run(10)
+    site.ran("r2")
+    for _ in range(4):
+        site.tick()
+        site.now += 50 * MINUTE
+    assert build_page(site.service.context()).silent
+
+
+def test_a_breach_pages_at_the_next_tick_and_the_next_run_mends_it(site, depths):
+    site.tables[0]["freshness"] = "30m"
+    site.ran("r1", rows_written=20)
+    site.run(30)
+    assert (depths(), site.cards()) == (["full"], [])
+    site.run()
+    assert (depths(), site.cards()) == (["light"], [[("opened", "freshness_broken")]])
+    site.ran("r2", rows_written=1)
+    site.run(10)
+    assert (depths(), site.cards()) == (["full"], [[("recovered", "freshness_broken")]])
+
+
+def test_a_new_contract_is_looked_at_at_once(site, depths):
+    site.ran("r1", rows_written=20)
+    site.run()
+    site.tables[0]["freshness"] = "4h"
+    site.configure()
+    site.run(15)
+    assert depths() == ["full", "light"]
+
+
+def test_a_contract_whose_writes_nothing_tells_of_is_watched(site, depths):
+    site.tables[0]["freshness"] = "4h"
+    site.configure()
+    site.run(35)
+    assert depths() == ["full", "light", "light"]
+
+
+@pytest.mark.parametrize(("every", "minutes"), [({}, 360), ({"every": "1h"}, 60)])
+def test_a_job_whose_runs_nothing_tells_of_is_compared_by_the_clock(site, depths, every, minutes):
+    site.settings["jobs"][0] |= every
+    site.configure()
+    site.run()
+    site.now += (minutes - 10) * MINUTE
+    site.run()
+    assert depths() == ["full"]
     site.run()
     assert depths() == ["full"]
 
 
 def test_a_tick_that_comes_a_second_early_does_not_put_a_check_off(site, depths):
+    site.configure(schedule={"freshness": "15m"})
     site.run(15)
     site.now -= SECOND
     site.run()
@@ -84,21 +153,70 @@ def test_a_suspicious_run_is_not_forgotten_by_a_tick_that_dies_before_it_queues(
     assert depths() == ["full", "full"]
 
 
-def test_the_success_that_ends_a_failure_is_reconciled(site, depths):
-    site.ran("r1", ago=60 * MINUTE)
-    site.run()
-    site.ran("r2", "failed")
-    site.run()
-    site.ran("r3")
-    site.run(10)
-    assert depths() == ["full", "full"]
-
-
-def test_an_ordinary_run_is_not_reconciled(site, depths):
+@pytest.mark.parametrize("status", ["succeeded", "failed", "cancelled"])
+def test_every_run_gets_one_verdict(site, depths, status):
     for number in range(3):
+        site.ran(f"r{number}", status)
+        site.run(10)
+    assert depths() == ["full"] * 3
+
+
+def test_only_the_tables_that_a_run_names_are_checked(make_site, logged):
+    site = make_site(3)
+    site.ran("r1")
+    site.run()
+    logged("check")
+    site.ran("r2", table="t1")
+    site.run(10)
+    assert [check["table"] for check in logged("check")] == ["t1"]
+
+
+def test_after_a_run_only_the_cheap_tables_are_compared_in_full(make_site, logged):
+    site = make_site(2)
+    costing(site, 30, {"t1"})
+    site.ran("r1")
+    site.run()
+    logged("check")
+    site.now += 60 * MINUTE
+    site.ran("r2")
+    site.run()
+    checks = {check["table"]: check for check in logged("check")}
+    assert (checks["t0"]["depth"], checks["t1"]["depth"]) == ("full", "recent")
+    assert (checks["t0"]["source_seconds"], checks["t1"]["source_seconds"] >= 30) == (0, True)
+    cost = site.service.state.tables.get("('crm', 't1')").costs["RECENT"]
+    assert cost.source == checks["t1"]["source_seconds"]
+
+
+@pytest.mark.slow
+def test_a_failing_table_and_frequent_runs_stay_within_the_budget(site, logged):
+    site.settings["connections"]["from"]["budget"] = "0.5%"
+    site.lossy.add("t0")
+    costing(site, 10)
+    for number in range(30):
         site.ran(f"r{number}")
         site.run()
-    assert depths() == ["full"]
+        site.now += 25 * MINUTE
+    checks = logged("check")
+    assert len(checks) > 2
+    assert sum(check["source_seconds"] for check in checks) <= 0.005 * 86_400
+
+
+def test_the_daily_comparison_is_never_put_off_and_its_overrun_is_told(site, logged):
+    site.settings["connections"]["from"]["budget"] = "0.001%"
+    costing(site, 1)
+    site.ran("r1")
+    site.run()
+    site.now += 60 * MINUTE
+    site.ran("r2")
+    with patch("copywatch.service.tickets.run_steps", wraps=runner.run_steps) as run_steps:
+        site.run()
+    assert not run_steps.call_args.args[0].may_escalate
+    assert logged("heartbeat")[-1]["over_budget"] == ["from"]
+    notes = digests(site.service.context(), site.now.date())["webhook"].notes
+    assert any("connection from's time, over its budget of 0.001%" in note for note in notes)
+    site.now += timedelta(hours=23)
+    site.run()
+    assert [check["depth"] for check in logged("check")] == ["full"]
 
 
 def test_a_mended_table_is_told_after_the_next_run(site):
@@ -162,6 +280,7 @@ def test_quiet_hours_postpone_a_check(site, logged, side):
 
 def test_long_reconciliations_take_turns_so_that_the_rest_get_light_checks(make_site, logged):
     site = make_site(6)
+    site.configure(schedule={"freshness": "15m"})
 
     def slowly(connection, table, sql):
         site.now += 1.5 * MINUTE
@@ -202,6 +321,7 @@ def test_a_change_of_a_tables_config_brings_on_a_full_check(site, depths):
 
 
 def test_a_deadline_brings_on_one_full_check(site, depths):
+    site.configure(schedule={"freshness": "15m"})
     site.run()
     due = site.now + 17 * MINUTE
     site.service.state.tables.update(

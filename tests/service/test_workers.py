@@ -1,7 +1,6 @@
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from datetime import timedelta
 from itertools import count
 from unittest.mock import patch
 
@@ -62,37 +61,68 @@ def test_a_lease_lasts_as_long_as_the_host_lets_a_function_run():
 
 def test_slots_are_bounded_all_or_nothing_and_run_out(site):
     def free(holder, now=START, **limits):
-        return held.enter_context(slots(site.service.state, limits, holder, now))
+        return held.enter_context(slots(site.service.state, limits, holder, lambda: now))
 
     with ExitStack() as held:
         assert [free(holder, b=2) for holder in "123"] == [True, True, False]
-        with slots(site.service.state, {"a": 1, "b": 2}, "4", START) as both:
+        with slots(site.service.state, {"a": 1, "b": 2}, "4", lambda: START) as both:
             assert not both
         assert free("5", a=1)
         assert free("6", START + LEASE, b=2)
     assert not list(site.store.scan("slots"))
 
 
-def test_a_worker_with_no_slot_queues_anew_with_a_growing_delay(make_site, logged):
-    site = make_site(2)
-    site.settings["connections"]["from"]["concurrency"] = 1
+def test_one_message_serves_many_tables_on_one_session_a_side(make_site, logged):
+    site = make_site(6)
+    site.ran("r1")
+    site.run()
+    assert (len(logged("check")), len(site.queue.sent), site.connects) == (6, 2, {"from": 1, "to": 1})
+    site.ran("r2")
+    site.run()
+    assert (len(logged("check")), len(site.queue.sent), site.connects) == (6, 3, {"from": 2, "to": 2})
+
+
+def test_pairs_that_share_a_slot_take_turns_within_one_tick(site, logged):
+    connections, [job] = site.settings["connections"], site.settings["jobs"]
+    connections["to"]["concurrency"] = 1
+    site.settings["jobs"].append(job | {"name": "erp", "source": "to"})
     site.configure()
     site.tick()
-    first, second = site.queue.messages
-    delays = []
+    assert len(site.queue.sent) == 1
+    site.drain()
+    assert ([check["job"] for check in logged("check")], len(site.queue.sent)) == (["crm", "erp"], 2)
 
-    def others():
-        for _ in range(2 * TRIES):
-            site.handle(site.queue.messages[-1])
-            assert site.queue.messages[-1].dequeued == 0
-            delays.append(site.queue.messages[-1].visible_at - site.now)
 
-    meanwhile(site, others)
-    site.handle(first)
-    assert second not in site.queue.messages
-    assert timedelta() < delays[0] < delays[3] < delays[-1] <= 5 * MINUTE
-    site.run(10)
-    assert [check["table"] for check in logged("check")] == ["t0", "t1"]
+def test_a_killed_worker_delays_only_the_table_that_it_held(make_site, logged):
+    site = make_site(4)
+    site.tick()
+    with killed(site):
+        site.drain()
+    site.drain()
+    assert [check["table"] for check in logged("check")] == ["t1", "t2", "t3"]
+
+
+def test_a_table_whose_check_always_raises_is_poisoned_alone(make_site, logged):
+    def put(store, kind, key, *rest):
+        if kind == "ledger" and "t1" in key:
+            raise StateError("Refused.")
+        return real(store, kind, key, *rest)
+
+    site, real = make_site(3), SqliteStore.put
+    site.tick()
+    with patch.object(SqliteStore, "put", put):
+        while site.queue.messages:
+            with suppress(StateError):
+                site.handle(site.queue.messages[0])
+    schedules = dict(site.service.state.schedules.items())
+    assert [bool(schedule.checked) for schedule in schedules.values()] == [True, False, True]
+    assert [incident.subject.table for incident in site.incidents] == ["t1"]
+
+
+def test_a_message_of_the_previous_release_is_worked_off(site, logged):
+    site.tick()
+    work(site.service, b'{"job": "crm", "table": "t0", "ticket": "1", "copy": 1, "waits": 3}')
+    assert len(logged("check")) == 1
 
 
 def test_a_message_that_arrives_twice_at_once_is_checked_once(site, logged):
@@ -119,6 +149,7 @@ def test_a_check_that_kills_every_worker_is_poisoned(site, logged):
         with killed(site):
             site.drain()
         site.now += LEASE
+        site.tick()
     site.drain()
     assert [event["table"] for event in logged("poisoned")] == ["t0"]
     assert [incident.kinds for incident in site.incidents] == [("check_failed",)]
@@ -140,8 +171,8 @@ def test_a_poisoned_check_stays_failed_until_it_has_been_done(site, logged):
 @pytest.mark.parametrize("handle", [work, give_up])
 @pytest.mark.parametrize(
     "message",
-    [b"", b"\xff", b"null", b"[" * 48_000, b'{"job": 1}', b'{"job": "crm", "table": "gone", "ticket": "1"}',
-     b'{"job": "crm", "table": "t0", "ticket": "old"}'],
+    [b"", b"\xff", b"null", b"[" * 48_000, b'{"job": 1}', b'{"job": "gone"}',
+     b'{"job": "crm", "sent_at": "2026-03-02T06:00:00"}'],
     ids=lambda message: repr(message[:40]),
 )  # fmt: skip
 def test_junk_and_outdated_messages_change_nothing(site, handle, message):
@@ -167,7 +198,7 @@ def test_a_dead_connection_is_one_card_and_is_tried_once_a_tick(make_site, logge
 
 
 def test_a_success_from_before_the_outage_does_not_close_it(make_site):
-    site = make_site(2)
+    site = make_site(3)
     site.tick()
     first, second = site.queue.messages
 
@@ -186,7 +217,7 @@ def test_a_failure_that_is_recorded_late_does_not_reopen_the_outage(make_site):
     site = make_site(3)
     site.dead.add("from")
     site.tick()
-    slow, quick, _ = site.queue.messages
+    slow, quick = site.queue.messages
 
     def recovery():
         site.handle(quick)
@@ -257,7 +288,7 @@ def test_a_check_logs_its_cost_and_no_key(site, logged):
     assert check["queries"] > 2
     assert check | {"seconds": 0, "queries": 0} == json.loads(
         """{"job": "crm", "table": "t0", "depth": "full", "outcome": "done", "waited": 0, "seconds": 0,
-        "queries": 0, "rows": 20, "findings": {"rows_missing": 1}}"""
+        "source_seconds": 0, "destination_seconds": 0, "queries": 0, "rows": 20, "findings": {"rows_missing": 1}}"""
     )
 
 

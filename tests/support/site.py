@@ -60,9 +60,9 @@ class MemoryQueue:
     def __init__(self, site):
         self._site, self.messages, self.sent = site, [], []
 
-    def send(self, order, delay=timedelta()):
+    def send(self, order):
         self.sent.append(order)
-        self.messages.append(Message(order.encoded().encode(), self._site.now + delay))
+        self.messages.append(Message(order.encoded().encode(), self._site.now))
 
     def depth(self):
         return len(self.messages)

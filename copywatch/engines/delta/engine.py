@@ -1,9 +1,11 @@
 """Delta tables, as a Lakehouse keeps them."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from copywatch.config.connections import DeltaConnection
 from copywatch.engines.access import Access
+from copywatch.engines.commits import LogPosition
 from copywatch.engines.delta.script import SparkScript
 from copywatch.engines.delta.traits import TRAITS
 from copywatch.engines.engine import Blank, Engine
@@ -24,6 +26,13 @@ class Delta(Engine[DeltaConnection]):
         from copywatch.engines.delta.reader import DeltaReader
 
         return DeltaReader(name, settings)
+
+    def outdated(
+        self, name: str, settings: DeltaConnection, known: Collection[LogPosition]
+    ) -> set[LogPosition]:
+        from copywatch.engines.delta.probe import outdated
+
+        return outdated(name, settings, known)
 
     def script(self, settings: DeltaConnection) -> Script:
         return SparkScript()

@@ -17,6 +17,7 @@ from copywatch.config.jobs import TableRef
 from copywatch.engines import failures
 from copywatch.engines.delta.lake import Lake
 from copywatch.engines.delta.log import last_write
+from copywatch.engines.delta.probe import position_of
 from copywatch.engines.delta.session import RELATION, QuerySession, Shared, TableSession, columns_of
 from copywatch.engines.delta.statements import DeltaQueries
 from copywatch.engines.delta.traits import TRAITS
@@ -71,6 +72,7 @@ class DeltaReader:
             name=name,
             untouched=untouched,
             last_write=written,
+            position=position_of(self._config, name, opened),
         )
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import socket
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -78,7 +78,8 @@ SELECT n.nspname, c.relname, current_schemas(false)::text[], c.relkind IN ('r', 
    FROM pg_stats s JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = s.attname
    WHERE s.schemaname = n.nspname AND s.tablename = c.relname AND c.reltuples >= 100000
      AND a.atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype))
-{_RELATIONS} AND c.relname IN (%(table)s::text::name, lower(%(table)s::text)::name)
+{_RELATIONS} AND c.relname = ANY (ARRAY(
+  SELECT unnest(ARRAY[typed::name, lower(typed)::name]) FROM unnest(%(tables)s::text[]) typed))
 """
 
 _VIEW = """
@@ -92,6 +93,7 @@ class PostgresReader:
     def __init__(self, name: str, config: PostgresConnection) -> None:
         self._name = name
         self._config = config
+        self._prefetched: dict[str, dict[tuple[str, str], Row]] = {}
         self._dsn = config.dsn.get_secret_value()
         given = dsn.parsed(name, self._dsn)
         given.setdefault("connect_timeout", min(15, math.ceil(config.timeout.total_seconds())))
@@ -133,6 +135,11 @@ class PostgresReader:
             )
         return table
 
+    def prefetch(self, refs: Sequence[TableRef]) -> None:
+        self._prefetched = {}
+        for name, row in self._described(*(str(ref.table) for ref in refs)).items():
+            self._prefetched.setdefault(name[1].lower(), {})[name] = row
+
     def fetch(self, sql: str) -> list[Row]:
         with self._guarded(sql):
             # Only the catalogue query repeats enough to be worth preparing.
@@ -152,7 +159,15 @@ class PostgresReader:
 
     def _find(self, ref: TableRef) -> tuple[tuple[str, str], Row]:
         """The catalogue's index finds a name as typed or in lower case. Any other spelling takes a scan."""
-        if found := self._described(str(ref.table)):
+        typed = str(ref.table)
+        ahead = self._prefetched.get(typed.lower(), {})
+        if found := {name: row for name, row in ahead.items() if name[1] in (typed, typed.lower())}:
+            with suppress(failures.NoSuchTable):
+                name = choose_table(ref, found, next(iter(found.values()))[0])
+                # A second `open` asks again, and so does any namesake, whose choice this one could change.
+                del self._prefetched[typed.lower()]
+                return name, found[name]
+        if found := self._described(typed):
             with suppress(failures.NoSuchTable):
                 name = choose_table(ref, found, next(iter(found.values()))[0])
                 return name, found[name]
@@ -166,9 +181,9 @@ class PostgresReader:
         found = self.fetch(_VIEW.format(schema=_DIALECT.string(schema), name=_DIALECT.string(name)))
         return found[0][0] if found else None
 
-    def _described(self, table: str) -> dict[tuple[str, str], Row]:
+    def _described(self, *tables: str) -> dict[tuple[str, str], Row]:
         with self._guarded():
-            return {row[:2]: row[2:] for row in self._db.execute(_CATALOGUE, {"table": table})}
+            return {row[:2]: row[2:] for row in self._db.execute(_CATALOGUE, {"tables": list(tables)})}
 
     def _table(
         self, relation: str, where: str | None, columns: list[Column], indexed: Collection[str] = ()

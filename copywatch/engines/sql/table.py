@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from checks.columns import Column, find_name
 from checks.findings import Key, Unreadable
@@ -12,6 +12,7 @@ from checks.tables import KEY, Activity, Buckets, Checksum, Condition, FileSet, 
 from checks.wording import suggestion
 from copywatch.config.jobs import TableRef
 from copywatch.config.runs import FabricRuns
+from copywatch.engines.commits import LogPosition
 from copywatch.engines.failures import NoSuchTable
 from copywatch.engines.sql.queries import Queries
 
@@ -30,6 +31,14 @@ class Reader(Protocol):
     def open(self, ref: TableRef, where: str | None) -> "SqlTable": ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Prefetching(Protocol):
+    """A reader that can describe many tables at once."""
+
+    def prefetch(self, refs: Sequence[TableRef]) -> None:
+        """The next `open` of each uses what this found. What an earlier call found is forgotten."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,7 @@ class SqlTable:
     untouched: Callable[[], bool] = lambda: False
     activity: Callable[..., Activity | None] = lambda *_: None
     last_write: Callable[[], datetime | None] = lambda: None
+    position: LogPosition | None = None  # Of its log, when it was opened.
     files: FileSet | None = None
     fit: Callable[[Partner], None] = lambda _: None  # Files learn their columns so, before any row is read.
     # Set where reads can lag behind writes. It asks in these workspaces, and says if they no longer do.

@@ -1,6 +1,7 @@
 """SQL Server, Azure SQL, Fabric Warehouse and the SQL analytics endpoint."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -41,20 +42,20 @@ FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
 WHERE o.type IN ('U', 'V', 'SN', 'ET')
 """
 _COLUMNS = """
-SELECT name, COALESCE(TYPE_NAME(system_type_id), TYPE_NAME(user_type_id)), max_length, [precision], scale,
-  collation_name, is_nullable, is_computed, is_masked
-FROM sys.columns WHERE object_id = {} ORDER BY column_id
+SELECT object_id, name, COALESCE(TYPE_NAME(system_type_id), TYPE_NAME(user_type_id)), max_length,
+  [precision], scale, collation_name, is_nullable, is_computed, is_masked
+FROM sys.columns WHERE object_id IN ({}) ORDER BY object_id, column_id
 """
 _COMPUTED = "SELECT name, definition FROM sys.computed_columns WHERE object_id = {} AND is_persisted = 0"
 _VIEW = "SELECT definition FROM sys.sql_modules WHERE object_id = {}"
 _ROWS = "SELECT SUM([rows]) FROM sys.partitions WHERE object_id = {} AND index_id IN (0, 1)"
 _KEYS = """
-SELECT i.index_id, i.is_primary_key, i.is_disabled, c.name
+SELECT i.object_id, i.index_id, i.is_primary_key, i.is_disabled, c.name
 FROM sys.indexes AS i
 JOIN sys.index_columns AS k ON k.object_id = i.object_id AND k.index_id = i.index_id
 JOIN sys.columns AS c ON c.object_id = k.object_id AND c.column_id = k.column_id
-WHERE i.object_id = {} AND i.is_unique = 1 AND i.has_filter = 0 AND k.key_ordinal > 0
-ORDER BY i.index_id, k.key_ordinal
+WHERE i.object_id IN ({}) AND i.is_unique = 1 AND i.has_filter = 0 AND k.key_ordinal > 0
+ORDER BY i.object_id, i.index_id, k.key_ordinal
 """
 
 
@@ -62,6 +63,7 @@ class SqlServerReader:
     def __init__(self, name: str, config: SqlServerConnection) -> None:
         self._session = sign_in(name, config)
         self._objects: dict[tuple[str, str], Row] = {}
+        self._prefetched: dict[int, tuple[list[Row], list[Row]]] = {}
         self._dialect = SqlServerDialect()
         self._endpoint: LakehouseEndpoint | None = None
         try:
@@ -79,6 +81,25 @@ class SqlServerReader:
     def open(self, ref: TableRef, where: str | None) -> SqlTable:
         table = self._open(ref, where)
         return self._endpoint.adapt(table) if self._endpoint else table
+
+    def prefetch(self, refs: Sequence[TableRef]) -> None:
+        self._prefetched, ids = {}, set[int]()
+        self._list_objects()
+        for ref in refs:
+            with suppress(Unreadable):
+                object_id, kind = self._objects[choose_table(ref, self._objects, [self._schema, "dbo"])]
+                ids |= {object_id} if kind == "U" else set()
+        self._prefetched = self._columns_and_keys(*ids) if ids else {}
+
+    def _columns_and_keys(self, *object_ids: int) -> dict[int, tuple[list[Row], list[Row]]]:
+        found: dict[int, tuple[list[Row], list[Row]]] = {each: ([], []) for each in object_ids}
+        for place, query in enumerate((_COLUMNS, _KEYS)):
+            for row in self._session.fetch(query.format(", ".join(map(str, object_ids)))):
+                found[row[0]][place].append(row[1:])
+        return found
+
+    def _list_objects(self) -> None:
+        self._objects = {row[:2]: row[2:] for row in self._session.fetch(_OBJECTS)}
 
     def _learn_product(self, edition: int, host: str) -> None:
         if self._is_warehouse:
@@ -108,7 +129,8 @@ class SqlServerReader:
             table = replace(self._table(self._session, relation, where, columns), name=name)
             table.changing_columns = lambda: changing_columns(self._view(*name), columns, "tsql", self._view)
             return table
-        listed = self._session.fetch(_COLUMNS.format(object_id))
+        described = self._prefetched if object_id in self._prefetched else self._columns_and_keys(object_id)
+        listed, keyed = described.pop(object_id)
         columns = [
             _column(column, _sized(type_name, *sizes), collation, nullable)
             for column, type_name, *sizes, collation, nullable, _, _ in listed
@@ -117,7 +139,7 @@ class SqlServerReader:
         table = replace(self._table(self._session, relation, where, columns, masks), name=name)
         if any(is_computed for *_, is_computed, _ in listed):
             table.changing_columns = lambda: self._changing(object_id, columns)
-        indexes = groupby(self._session.fetch(_KEYS.format(object_id)), lambda row: row[:3])
+        indexes = groupby(keyed, lambda row: row[:3])
         keys = [(primary, off, tuple(row[3] for row in rows)) for (_, primary, off), rows in indexes]
         table.primary_key = next((key for primary, _, key in keys if primary), ())
         if not self._is_warehouse:
@@ -173,7 +195,7 @@ class SqlServerReader:
         try:
             return choose_table(ref, self._objects, schemas)
         except Unreadable:
-            self._objects = {row[:2]: row[2:] for row in self._session.fetch(_OBJECTS)}
+            self._list_objects()
             return choose_table(ref, self._objects, schemas)
 
     def _view(self, schema: str, name: str) -> str | None:
