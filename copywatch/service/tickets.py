@@ -147,7 +147,8 @@ class TicketWorker:
             findings=Counter(finding.kind for finding in outcome.findings),
         )
         now, spent, cost = service.clock(), pool.spent - began, self._cost(outcome)
-        escalated = ticket.depth is Depth.RECENT and state.rows.compared_at == context.now
+        # Where a table cannot be compared in part, the whole comparison is simply what a look costs.
+        escalated = may_escalate and ticket.depth is Depth.RECENT and state.rows.compared_at == context.now
         contract = (
             self._contract(context, state, outcome) if spoilt or "freshness" in outcome.steps_done else {}
         )

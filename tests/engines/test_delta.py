@@ -12,6 +12,7 @@ from checks.tables import KEY, Buckets, Field, Form, Measure, View
 from copywatch.config.connections import DeltaConnection
 from copywatch.config.jobs import TableRef
 from copywatch.engines.delta.lake import Lake
+from copywatch.engines.delta.probe import outdated
 from copywatch.engines.delta.reader import DeltaReader
 from tests.support.engines import arrow_table
 from tests.support.needs import ROOT
@@ -145,6 +146,15 @@ def test_a_table_in_blob_storage_is_read_and_a_wrong_key_is_a_dead_connection(az
     assert (missing.value.connection, refused.value.connection) == (None, "db")
     assert "403" in refused.value.detail
     assert "d3Jvbmcta2V5" not in repr(refused.value.finding())
+    settings, known = DeltaConnection(**connection), [table.position]
+    assert not outdated("db", settings, known)
+    write_deltalake(
+        "az://readers/Tables/dbo/a%20b",
+        arrow_table({"k": "int"}, [(3,)]),
+        storage_options=options,
+        mode="append",
+    )
+    assert outdated("db", settings, known) == set(known)
 
 
 def create_container(options, name):

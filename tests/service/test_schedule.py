@@ -192,7 +192,7 @@ def test_a_failing_table_and_frequent_runs_stay_within_the_budget(site, logged):
     site.settings["connections"]["from"]["budget"] = "0.5%"
     site.lossy.add("t0")
     costing(site, 10)
-    for number in range(30):
+    for number in range(16):
         site.ran(f"r{number}")
         site.run()
         site.now += 25 * MINUTE

@@ -16,6 +16,7 @@ from copywatch.config.connections import DuckDbConnection
 from copywatch.config.loading import load_config
 from copywatch.engines import failures
 from copywatch.engines.duckdb.reader import DuckDbReader
+from copywatch.engines.pool import _connect
 from copywatch.service.tick import tick
 from copywatch.service.wiring import Service
 from copywatch.service.worker import give_up, work
@@ -131,6 +132,11 @@ class Site(ExitStack):
         (self.folder / file).write_text(yaml.safe_dump(self.settings))
         self.config = load_config(self.folder / file)
 
+    def connect_really(self, name, settings):
+        self.settings["connections"][name] = settings
+        del self._files[name]
+        self.configure()
+
     def ran(self, run_id, status="succeeded", ago=2 * MINUTE, **fields):
         times = {"started_at": (self.now - ago).isoformat(), "ended_at": (self.now - ago / 2).isoformat()}
         with (self.folder / "runs.jsonl").open("a") as file:
@@ -183,8 +189,8 @@ class Site(ExitStack):
         posts, self.posts = self.posts, []
         return [[(a["reason"], *a["incident"]["kinds"]) for a in body["alerts"]] for _, _, body in posts]
 
-    def _connect(self, name, _):
+    def _connect(self, name, settings):
         self.connects[name] += 1
         if name in self.dead:
             raise failures.unreachable(name, "Connection refused.")
-        return SiteReader(self, name, self._files[name])
+        return SiteReader(self, name, self._files[name]) if name in self._files else _connect(name, settings)

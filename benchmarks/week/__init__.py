@@ -1,0 +1,1 @@
+"""A simulated week of hourly runs, through the real scheduler, on PostgreSQL and Delta."""
