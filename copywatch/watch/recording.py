@@ -19,7 +19,7 @@ from copywatch.engines.commits import LogPosition
 from copywatch.state.catalogue import State
 from copywatch.state.records import Records
 from copywatch.state.tables import Cost, StepReport, TableState
-from copywatch.watch.daily import record_day
+from copywatch.watch.daily import record_day, spent_so_far
 from copywatch.watch.inputs import Inputs, TableMemory
 from copywatch.watch.race_guard import RaceGuard
 from copywatch.watch.runner import Examination
@@ -61,7 +61,9 @@ def record(context: Context, examined: Examination) -> TableOutcome:
         if rows := memories.get("rows"):
             memories["rows"] = _without_ledger(state, inputs.key, rows)
         costs = stored.costs | {inputs.depth.name: cost}
-        return replace(guard.stamped(stored, reports, verdict), steps=latest, costs=costs, **memories)
+        spent = spent_so_far(stored, inputs.now, cost.source, cost.destination)
+        stamped = guard.stamped(stored, reports, verdict)
+        return replace(stamped, steps=latest, costs=costs, spent=spent, **memories)
 
     _revise(state.accepted, inputs.key, before.accepted, after.accepted)
     _revise(state.known, inputs.key, before.known, after.known)

@@ -288,8 +288,7 @@ def test_a_check_logs_its_cost_and_no_key(site, logged):
     assert check["queries"] > 2
     assert check | {"seconds": 0, "queries": 0} == json.loads(
         """{"job": "crm", "table": "t0", "depth": "full", "outcome": "done", "waited": 0, "seconds": 0,
-        "source_seconds": 0, "destination_seconds": 0, "queries": 0,
-        "rows": 20,
+        "source_seconds": 0, "destination_seconds": 0, "queries": 0, "rows": 20,
         "findings": {"rows_missing": 1}}"""
     )
 
