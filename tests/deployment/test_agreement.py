@@ -114,14 +114,15 @@ def test_the_manual_lists_each_parameter_with_its_azd_variable():
     assert all(output in MANUAL for output in compiled()["outputs"])
 
 
-def test_the_manuals_cost_adds_up_and_counts_the_calls_that_were_measured():
-    *items, total = map(float, re.findall(r"\| \**\$([\d.]+)\** \|$", MANUAL, re.MULTILINE))
-    assert (round(sum(items), 2), f"about ${total:.0f} a month" in MANUAL) == (total, True)
-    measured = re.search(
-        r"\| 2,000 \| [\d,]+ \| ([\d.]+) \| ([\d,]+)", (ROOT / "docs/operations.md").read_text("utf-8")
-    )
-    assert f"checks × {float(measured[1]):.0f} calls" in MANUAL
-    assert f"checks × {int(measured[2].replace(',', '')) / 2_000:.0f} messages" in MANUAL
+def test_the_manuals_cost_adds_up_and_states_the_benchmarks_assumptions():
+    from benchmarks.week import bill
+
+    operations = (ROOT / "docs/operations.md").read_text("utf-8")
+    *items, total = map(float, re.findall(r"\| \**\$([\d.]+)\** \|$", operations, re.MULTILINE))
+    assert sum(items) == pytest.approx(total, abs=0.03)  # Each item is rounded to a cent.
+    assert f"about ${total:.0f} a month" in MANUAL
+    calls = f"{bill.STORE_CALL * 1000:.0f} ms a store call, {bill.STATEMENT * 1000:.0f} ms a statement"
+    assert f"{calls} and {bill.SESSION} s a session" in operations
 
 
 def test_the_queues_are_those_that_the_app_writes_and_reads(triggers):
