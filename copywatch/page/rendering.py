@@ -41,7 +41,7 @@ def render_page(context: Context, request: PageRequest | None = None) -> str:
         page=build_page(context, request),
         request=request,
         command=partial(with_config, config=request.config),
-        ago=partial(_ago, context.now),
+        ago=cache(partial(_ago, context.now)),
         policy=content_policy(served=request.served),
         style=Markup(_joined(_STYLES)),
         script=Markup(_joined(_SCRIPTS)),

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 
+from markupsafe import Markup
+
 from checks.wording import counted
 from copywatch.base.standing import Standing
 from copywatch.reports.plain import first_few
@@ -34,14 +36,9 @@ _PIXELS = 120
 
 @dataclass(frozen=True)
 class Strip:
-    days: int
-    paths: tuple[tuple[Standing, str], ...]  # The worst is drawn last.
+    svg: Markup
     text: str  # All that the picture says.
     has_loss: bool
-
-    @property
-    def is_dense(self) -> bool:
-        return self.days > _DAYS_APART
 
 
 @lru_cache(maxsize=256)  # Most tables of an estate have had the same days.
@@ -62,8 +59,13 @@ def strip(standings: tuple[Standing, ...], period: Period) -> Strip:
     text = ", ".join(f"{counted(counts[each], 'day')} {WORDS[each]}" for each in WORDS if each in counts)
     if losses:
         text += f": {first_few(losses[::-1], 5)}"
-    paths = tuple((each, "".join(strokes[each])) for each in WORDS if each in strokes)
-    return Strip(days, paths, f"{text}.", bool(losses))
+    # The worst is drawn last. Nothing here is a user's text.
+    paths = (f'<path class="day-{each}" d="{"".join(strokes[each])}"/>' for each in WORDS if each in strokes)
+    svg = (
+        f'<svg class="strip{" dense" * (days > _DAYS_APART)}" viewBox="0 0 {days} 12" '
+        f'preserveAspectRatio="none" role="img" aria-label="{text}.">{"".join(paths)}</svg>'
+    )
+    return Strip(Markup(svg), f"{text}.", bool(losses))
 
 
 def stretches(days: Iterable[Day]) -> list[tuple[bool, list[Day]]]:

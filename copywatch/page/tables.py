@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from checks.findings import Finding, Kind
 from checks.incidents import Incident
@@ -14,6 +15,7 @@ from copywatch.page.charts import Chart
 from copywatch.page.commands import table_commands
 from copywatch.page.past import PastIncident, past_incidents
 from copywatch.page.status import Status, gravest
+from copywatch.page.strips import Strip, strip
 from copywatch.state.mutes import Mute
 from copywatch.state.tables import TableState
 from copywatch.status.history import TableHistory
@@ -46,6 +48,14 @@ class TableLine:
     mute: Mute | None
     history: TableHistory
     charts: tuple[Chart, ...] = ()
+
+    @cached_property
+    def strip(self) -> Strip:
+        return strip(self.history.standings, self.history.period)
+
+    @property
+    def has_past(self) -> bool:
+        return bool(self.strip.has_loss or self.history.incidents or self.history.acceptances)
 
     @property
     def past(self) -> list[PastIncident]:

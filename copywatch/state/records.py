@@ -1,6 +1,5 @@
 """Typed, versioned records on top of a store."""
 
-import json
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -8,6 +7,7 @@ from functools import cache
 from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
+from pydantic_core import from_json
 
 from copywatch.base.errors import BadRecord, StateError
 from copywatch.state.migrations import migrated
@@ -112,7 +112,7 @@ class Records(Generic[T]):
 
     def _decode(self, document: Document) -> T:
         try:
-            stored = json.loads(zlib.decompress(document.body))
+            stored = from_json(zlib.decompress(document.body), cache_strings="keys")
             if stored["format"] > FORMAT:
                 raise StateError(
                     f"The state has format {stored['format']}, and this copywatch reads up to {FORMAT}. "

@@ -44,7 +44,7 @@ def standing_of(facts: TableFacts) -> TableStanding:
     found = TableStanding(standing=Standing.UNKNOWN, now=facts.now, contract=contract, gap=gap, why=why)
     counted_at = facts.state.counts.checked_at
     by_count = counted_at is not None and (rows.compared_at is None or rows.compared_at < counted_at)
-    if facts.has_source and _is_current(facts, "rows") and not by_count:
+    if facts.has_source and (gap is None or _is_current(facts, "rows")) and not by_count:
         found = replace(
             found,
             whole_as_of=rows.whole_at,

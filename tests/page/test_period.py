@@ -56,7 +56,7 @@ def test_one_bad_day_in_400_shows_and_does_not_round_away(context):
     recorded(context, "erp", "ledger", *["whole"] * 398, "lost")
     assert "contract met 99.9%" in words(context, asking(from_="2025-02-13"))
     days = strip((Standing.WHOLE,) * 399 + (Standing.LOST,), period_of("2025-02-13", None, NOW))
-    assert days.paths[-1] == (Standing.LOST, "M397 6h3")
+    assert days.svg.endswith('<path class="day-lost" d="M397 6h3"/></svg>')
 
 
 def test_a_resolved_incident_tells_all_that_it_held_and_how_it_ended(context):
