@@ -3,7 +3,7 @@
 from ast import literal_eval
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from typing import TypeVar
@@ -248,7 +248,7 @@ def _chosen(
     try:
         selection = select(context.config, job, table)
     except UsageError:
-        days = _read(context.state.days, None)
+        days = _days_in(period, context.state.days.items())
         left = [
             pair for pair in map(literal_eval, days) if _is_named(job, pair[0]) and _is_named(table, pair[1])
         ]
@@ -259,12 +259,20 @@ def _chosen(
         return jobs, left, days
     jobs, tables = [each.name for each in selection.jobs], [(j.name, t.name) for j, t in selection.tables]
     keys = [table_key(*pair) for pair in tables]
-    days = _read(context.state.days, keys if table else None)
+    days = _read(context.state.days, keys) if table else _days_in(period, context.state.days.items())
     others = (
         key for key in sorted(days.keys() - keys) if not days[key].lines.keys().isdisjoint(period.names)
     )
     left = [pair for pair in map(literal_eval, others) if not table and (job is None or pair[0] in jobs)]
     return list(dict.fromkeys((*jobs, *(pair[0] for pair in left)))), tables + left, days
+
+
+def _days_in(period: Period, records: Iterable[tuple[str, Days]]) -> dict[str, Days]:
+    """The other days are let go as each record is read: a large estate's would take over 100 MB."""
+    return {
+        key: replace(own, lines={day: own.lines[day] for day in period.names if day in own.lines})
+        for key, own in records
+    }
 
 
 def _is_named(typed: str | None, name: str) -> bool:

@@ -1,12 +1,14 @@
 import re
 from dataclasses import replace
 from datetime import timedelta
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
 from checks.findings import Kind, Unreadable
 from checks.incidents import Scope, Subject
 from copywatch.page.rendering import render_page
+from copywatch.page.request import PageRequest
 from copywatch.state.catalogue import State
 from copywatch.state.mutes import Mute
 from tests.page.estates import HOUR, NOW, crowded, ended, job, proved, recorded, watching
@@ -248,3 +250,27 @@ def test_each_standing_in_a_strip_has_a_shape_of_its_own(browse, store):
         )
     )
     assert len(set(shapes)) == 6
+
+
+def test_served_the_form_chooses_a_period_and_a_link_newer_than_the_page_fetches_its_incident(
+    chromium, store
+):
+    context = watching(store, job("crm_to_lake", ["dim_customer"]))
+    proved(context)
+    recorded(context, "crm_to_lake", "dim_customer", "lost", "whole")
+
+    def answer(route):
+        request = PageRequest.from_query(dict(parse_qsl(urlsplit(route.request.url).query)))
+        route.fulfill(body=render_page(context, request), content_type="text/html")
+
+    with chromium.new_page() as tab:
+        tab.route("**/*", answer)
+        tab.goto("http://127.0.0.1/api/status")
+        tab.fill("[name=from]", "2026-03-18")
+        tab.get_by_role("button", name="Show").click()
+        tab.get_by_role("img", name="1 day whole, 1 day not known.").wait_for()
+        context.observe(seen(finding()))
+        tab.evaluate(f"location.hash = 'incident-{context.state.incidents.open()[0].id}'")
+        tab.get_by_text("dim_customer is failing.").wait_for()
+        tab.evaluate("location.hash = 'incident-00000000'")
+        tab.get_by_text("That incident is not known.").wait_for()
