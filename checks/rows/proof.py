@@ -187,6 +187,10 @@ class Proof:
         if self._comparison.after is not None:  # The newest rows alone do not tell what the table has gained.
             return self.evidence.doubt(None, 0)
         ledger, runs, now = self.ledger, self.evidence.runs, self.evidence.now
+        # No later run has written since a look that a listed run has outlived, so none can be half written.
+        unmoved = (s for s in ledger.waiting if (s.mark, s.rows) == (self.mark, rows))
+        if any(self.evidence.shown_since(s.until or s.since) for s in unmoved):
+            return self.evidence.doubt(None, 0)
         doubt = self.evidence.doubt(ledger.settled_at, rows - ledger.settled_rows)
         pair = self._comparison.watermark
         if doubt or not (runs and pair and ledger.settled_at) or self.mark is None:

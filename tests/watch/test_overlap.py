@@ -80,7 +80,7 @@ def test_a_later_check_that_looked_at_less_hides_no_loss(make_site, depth):
     site.lossy.add("t0")
     lesser = []
     check(site, then=lambda: lesser.append(check(site, depth)))
-    assert (lesser, held(site)) == ([[]], ["rows_missing"])
+    assert (lesser, held(site)) == ([[] if depth is Depth.LIGHT else ["rows_missing"]], ["rows_missing"])
     assert site.service.state.ledgers.get(table_key("crm", "t0")).losses
 
 
