@@ -63,7 +63,7 @@ def job_event(event: func.EventGridEvent) -> None:
 
 
 # Anonymous here, since no link may hold a key. App Service authentication guards it instead.
-@app.route(route="status", methods=["GET"], auth_level=func.AuthLevel.ANONYMOUS)
+@app.route(route="status", methods=["GET", "POST"], auth_level=func.AuthLevel.ANONYMOUS)
 def status(req: func.HttpRequest) -> func.HttpResponse:
     from copywatch.page.serving import serve_page
 

@@ -255,14 +255,14 @@ def _has_grown(finding: Finding, known: Problem | None) -> bool:
 def acknowledged(incident: Incident, now: datetime, by: str = "") -> Incident:
     if incident.acknowledged_at:
         return incident
-    return replace(_noting(incident, now, f"Acknowledged{_by(by)}."), acknowledged_at=now)
+    return replace(noting(incident, now, f"Acknowledged{_by(by)}."), acknowledged_at=now)
 
 
 def muted(incident: Incident, until: datetime, reason: str, now: datetime, by: str = "") -> Incident:
     if incident.muted_until == until:
         return incident
     return replace(
-        _noting(incident, now, f"Muted{_by(by)} until {moment(until)}: {reason}"), muted_until=until
+        noting(incident, now, f"Muted{_by(by)} until {moment(until)}: {reason}"), muted_until=until
     )
 
 
@@ -272,14 +272,14 @@ def unmuted(incident: Incident, now: datetime, *, lifted_by: str | None = None) 
         return incident
     early = "No mute covers all of it now." if lifted_by is None else f"The mute was lifted{_by(lifted_by)}."
     text = "The mute ended." if until <= now else early
-    return replace(_noting(incident, min(until, now), text), muted_until=None)
+    return replace(noting(incident, min(until, now), text), muted_until=None)
 
 
 def _by(name: str) -> str:
     return f" by {name}" if name else ""
 
 
-def _noting(incident: Incident, at: datetime, text: str) -> Incident:
+def noting(incident: Incident, at: datetime, text: str) -> Incident:
     return replace(incident, timeline=_extended(incident.timeline, [Event(at, text)]))
 
 

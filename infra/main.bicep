@@ -17,6 +17,12 @@ param subnetId string = ''
 @description('The client id of an app registration. Turns on Entra sign-in for the status page.')
 param signInClientId string = ''
 
+@description('Who may open the status page and act on it: object ids or sign-in names, with commas.')
+param allowedUsers string = ''
+
+@description('The object ids of groups whose members may do so too, with commas. With neither, nobody may.')
+param allowedGroups string = ''
+
 @description('The most instances that check tables, two each. Those beyond the concurrency of the connections only cost money.')
 @minValue(1)
 @maxValue(1000)
@@ -96,6 +102,8 @@ module app 'modules/app.bicep' = {
       AzureWebJobsStorage__credential: 'managedidentity'
       AzureWebJobsStorage__queueServiceUri: storage.outputs.endpoints.queue
       AzureWebJobsStorage__tableServiceUri: storage.outputs.endpoints.table
+      COPYWATCH_ALLOWED_GROUPS: allowedGroups
+      COPYWATCH_ALLOWED_USERS: allowedUsers
       COPYWATCH_CONFIG: 'copywatch.yaml'
       COPYWATCH_TOPIC_ENDPOINT: topic.outputs.endpoint
       // Nothing reads this. Azure caches references for a day unless a setting changes.

@@ -6,6 +6,7 @@ The sample stands for users' state. Once a format is released, never write its s
 import json
 import tempfile
 import zlib
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from copywatch.state.records import FORMAT
 from copywatch.state.runs import AcceptedStop, Cursor, Inventory, Settled
 from copywatch.state.schedules import Account, Usage
 from copywatch.state.tables import Accepted, table_key
+from copywatch.state.tasks import Action, Passage, Task
 from tests.support.needs import ROOT
 from tests.support.site import MINUTE, Site
 
@@ -43,6 +45,8 @@ def by_other_means(site: Site) -> None:
     state.known.put(key, Known())
     state.stops.put("erp", AcceptedStop(site.now.isoformat()))
     state.usage.put("from", Usage().plus(Account.LOOKS, 1.5, site.now))
+    task = Task(action=Action.REPAIR, incident="d972557c", by="on-call", asked_at=site.now)
+    state.tasks.put(task.id, replace(task, finished_at=site.now, output=(Passage("SELECT 1", True),)))
     state.digests.put("webhook", DigestSent(site.now.date()))
     state.cursors.put("source", Cursor(site.now, (1,)))
     state.inventories.put("workspace", Inventory({"item": "billing"}))

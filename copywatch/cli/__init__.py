@@ -22,6 +22,7 @@ from copywatch.cli import (
     on_call,
     repair,
     report,
+    serve,
 )
 
 _HINTS: dict[type[Exception], str] = {
@@ -59,6 +60,7 @@ app.command()(demo.demo)
 app.command()(check.check)
 app.command()(report.report)
 app.command()(history.history)
+app.command()(serve.serve)
 app.command()(offline.replay)
 app.command()(init.init)
 app.command()(offline.lint)

@@ -1,17 +1,13 @@
 """`copywatch accept`"""
 
 import getpass
-from collections.abc import Iterator
 from datetime import timedelta
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from copywatch.base.errors import UsageError
 from copywatch.cli.options import ConfigFile, JobName, Now, TableName, parse_span
-
-if TYPE_CHECKING:
-    from copywatch.actions.accept import Acceptance
 
 
 def accept(
@@ -34,6 +30,7 @@ def accept(
 ) -> None:
     """Take a proved loss, a schema change or a warning as known, so that only a new one is news."""
     from copywatch.actions.accept import Terms, accept_incident, accept_selection
+    from copywatch.actions.wording import acceptance_lines
     from copywatch.config.loading import load_config
     from copywatch.config.selection import select
     from copywatch.context import open_context
@@ -52,23 +49,8 @@ def accept(
             if incident
             else accept_selection(context, selection, terms)
         ):
-            lines = list(_lines(acceptance)) or ["There was nothing to accept."]
+            lines = acceptance_lines(acceptance)
             print(*map(printable, (acceptance.subject.title, *lines)), sep="\n  ")
             if acceptance.refusal:
                 status = max(status, 2 if acceptance.too_many else 3)
     raise typer.Exit(status)
-
-
-def _lines(acceptance: "Acceptance") -> Iterator[str]:
-    from checks.wording import counted
-
-    if acceptance.refusal:
-        yield f"Nothing was accepted. {acceptance.refusal}"
-    yield from (f"Accepted {kind}: {counted(rows)}." for kind, rows in acceptance.rows.items())
-    yield from (f"Accepted {finding.kind}: {finding.summary}" for finding in acceptance.findings)
-    if acceptance.waiting:
-        yield f"Not accepted, since no loss is proved: {counted(acceptance.waiting, 'waiting row')}."
-    if acceptance.emptied:
-        yield "Accepted that the source is empty."
-    if acceptance.closed:
-        yield f"Closed incident {acceptance.closed.id}, without a card."

@@ -34,6 +34,8 @@ def demo() -> None:
     for verb in ("explain", "repair"):
         print("  " + shlex.join([*_program(), verb, incident, "--config", str(stage.config_file)]))
     print(f"\nStatus page: {page}")
+    print("To watch on, with buttons on the page to acknowledge, explain and accept:")
+    print("  " + shlex.join([*_program(), "serve", "--config", str(stage.config_file)]))
 
 
 def _program() -> list[str]:

@@ -18,15 +18,15 @@ from copywatch.page.past import KIND_NAMES
 from copywatch.page.request import PageRequest
 from copywatch.page.status import Status
 from copywatch.page.strips import LEVELS, WORDS, stretches, strip
+from copywatch.page.tasks import NOUNS, progress, slow_tasks, way_back
 from copywatch.page.view import build_page
 from copywatch.reports.lines import with_config
 from copywatch.reports.plain import clipped, instant, printable
+from copywatch.state.tasks import Task
 
-_STYLES = ("page.css",)
-_SCRIPTS = (
-    "page.js",
-    "filter.js",
-)
+_STYLES = ("page.css", "actions.css")
+_SCRIPTS = ("page.js", "filter.js", "actions.js")
+_TASK_SCRIPTS = ("actions.js",)
 _LONGEST_TEXT = 1_000
 # Commands and config keys in a sentence, but not the names that some SQL quotes in the same way.
 _CODE = re.compile(r"(?<!\S)`([^`]+)`(?![`)]|, `)")
@@ -40,6 +40,7 @@ def render_page(context: Context, request: PageRequest | None = None) -> str:
     return template.render(
         page=build_page(context, request),
         request=request,
+        tasks=slow_tasks(context) if request.served else {},
         command=partial(with_config, config=request.config),
         ago=cache(partial(_ago, context.now)),
         policy=content_policy(served=request.served),
@@ -48,14 +49,32 @@ def render_page(context: Context, request: PageRequest | None = None) -> str:
     )
 
 
+def render_task(task: Task, request: PageRequest, now: datetime) -> str:
+    headline = f"{NOUNS[task.action]}: {progress(task, now)}"
+    return _notice(headline=headline, task=task, back=way_back(request, task))
+
+
+def render_refusal(headline: str, why: str, back: str) -> str:
+    return _notice(headline=headline, task=None, why=why, back=back)
+
+
+def _notice(**values: object) -> str:
+    template = _environment().get_template("task.html")
+    return template.render(values, style=Markup(_joined(_STYLES)), script=Markup(_joined(_TASK_SCRIPTS)))
+
+
 def content_policy(*, served: bool = False) -> str:
     """The page's own style and script, and no request at all but to its own server."""
     own = "'self'" if served else "'none'"
-    style, script = (b64encode(sha256(_joined(n).encode()).digest()).decode() for n in (_STYLES, _SCRIPTS))
+    scripts = f"{_source(_SCRIPTS)} {_source(_TASK_SCRIPTS)}" if served else _source(_SCRIPTS)
     return (
-        f"default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; img-src data:; "
+        f"default-src 'none'; style-src {_source(_STYLES)}; script-src {scripts}; img-src data:; "
         f"base-uri 'none'; form-action {own}; connect-src {own}"
     )
+
+
+def _source(assets: tuple[str, ...]) -> str:
+    return f"'sha256-{b64encode(sha256(_joined(assets).encode()).digest()).decode()}'"
 
 
 def _joined(assets: tuple[str, ...]) -> str:
@@ -87,9 +106,11 @@ def _environment() -> Environment:
     environment.globals |= {
         "KIND_NAMES": KIND_NAMES,
         "LEVELS": LEVELS,
+        "NOUNS": NOUNS,
         "Status": Status,
         "WORDS": WORDS,
         "lift_command": lift_command,
+        "progress": progress,
         "strip": strip,
     }
     return environment

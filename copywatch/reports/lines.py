@@ -5,14 +5,32 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from copywatch.reports.plain import printable
 
+_wraps = ContextVar("wraps", default=True)
+
+
+class Verbatim(str):
+    """A line of SQL or of a command."""
+
+
+@contextmanager
+def unwrapped() -> Iterator[None]:
+    """For text that is not bound for this process's terminal."""
+    token = _wraps.set(False)
+    try:
+        yield
+    finally:
+        _wraps.reset(token)
+
 
 def prose(text: str, lead: str = "") -> str:
     """Only a terminal gets it wrapped: in a pipe, a sentence stays greppable."""
-    if not sys.stdout.isatty():
+    if not (_wraps.get() and sys.stdout.isatty()):
         return lead + printable(text)
     width = min(max(shutil.get_terminal_size().columns, 40), 110)
     return textwrap.fill(
@@ -30,7 +48,7 @@ def verbatim(statements: Iterable[str]) -> Iterator[str]:
     for statement in statements:
         yield ""
         for line in statement.replace("\r\n", "\n").split("\n"):
-            yield "\t".join(map(printable, line.split("\t")))
+            yield Verbatim("\t".join(map(printable, line.split("\t"))))
 
 
 def with_config(command: str, config: Path | None) -> str:

@@ -1,5 +1,7 @@
 """Whether the service is doing its job."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import Any
 
@@ -16,9 +18,9 @@ _UNDELIVERED = timedelta(minutes=30)
 Report = dict[str, Any]
 
 
-def health_report() -> Report:
+def health_report(opened: Callable[[], AbstractContextManager[Service]] = open_service) -> Report:
     try:
-        with open_service() as service:
+        with opened() as service:
             return examine(service)
     except (UsageError, StateError) as error:
         return {"status": "unwell", "problems": [str(error)]}

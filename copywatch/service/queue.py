@@ -34,10 +34,20 @@ class Order:
         return _ORDERS.dump_json(self).decode()
 
 
-_ORDERS = TypeAdapter(Order)
+@dataclass(frozen=True)
+class TaskOrder:
+    """To do what someone asked for on the page."""
+
+    task: str
+
+    def encoded(self) -> str:
+        return _ORDERS.dump_json(self).decode()
 
 
-def read_order(message: bytes) -> Order | None:
+_ORDERS: TypeAdapter[Order | TaskOrder] = TypeAdapter(Order | TaskOrder)
+
+
+def read_order(message: bytes) -> Order | TaskOrder | None:
     try:
         return _ORDERS.validate_json(message)
     except ValidationError:
@@ -47,7 +57,7 @@ def read_order(message: bytes) -> Order | None:
 class Queue(Protocol):
     """Failures raise `StateError`."""
 
-    def send(self, order: Order) -> None: ...
+    def send(self, order: Order | TaskOrder) -> None: ...
 
     def depth(self) -> int:
         """At least the number of messages, with those that are being worked on."""
@@ -59,9 +69,9 @@ class LocalQueue:
     """With no queue storage, the tick does the work itself."""
 
     def __init__(self) -> None:
-        self.orders: deque[Order] = deque()
+        self.orders: deque[Order | TaskOrder] = deque()
 
-    def send(self, order: Order) -> None:
+    def send(self, order: Order | TaskOrder) -> None:
         self.orders.append(order)
 
     def depth(self) -> int:
@@ -75,7 +85,7 @@ class StorageQueue:
     def __init__(self, client: "QueueClient") -> None:
         self._client = client
 
-    def send(self, order: Order) -> None:
+    def send(self, order: Order | TaskOrder) -> None:
         from azure.core.exceptions import ResourceExistsError, ResourceNotFoundError
 
         with self._guarded():

@@ -2,13 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 from copywatch.service.dispatch import dispatch
 from copywatch.service.health import backlog
 from copywatch.service.planning import TICK, is_due
 from copywatch.service.queue import LocalQueue
+from copywatch.service.tasks import resend_tasks
 from copywatch.service.telemetry import described, emit
 from copywatch.service.wiring import Service
 from copywatch.service.worker import send_alerts, work
@@ -31,8 +31,7 @@ def tick(service: Service) -> None:
         return
     facts: Facts = {}
     errors: list[Exception] = []
-    stages: tuple[Callable[[Service], Facts], ...] = (_poll, _dispatch, _close_departed, _deliver, _prune)
-    for stage in stages:
+    for stage in (_poll, _resend_tasks, _dispatch, _close_departed, _deliver, _prune):
         try:
             facts |= stage(service)
         except Exception as error:
@@ -60,6 +59,11 @@ def _poll(service: Service) -> Facts:
     state.beat(polled_at=context.now)
     seconds = round((service.clock() - context.now).total_seconds(), 3)
     emit("runs", seconds=seconds, findings=Counter(finding.kind for finding in result.findings))
+    return {}
+
+
+def _resend_tasks(service: Service) -> Facts:
+    resend_tasks(service)
     return {}
 
 

@@ -29,6 +29,7 @@ class Service:
     queue: Queue
     clock: Clock = lambda: datetime.now(UTC)
     send: Sender = post
+    config_file: Path | None = None  # What a printed command needs after --config.
 
     @cached_property
     def state(self) -> State:

@@ -15,8 +15,9 @@ from copywatch.service.deadline import TimedPool
 from copywatch.service.dispatch import hand_out
 from copywatch.service.outages import ConnectionHealth
 from copywatch.service.planning import Scheduled, scheduled
-from copywatch.service.queue import LocalQueue, Order, read_order
+from copywatch.service.queue import LocalQueue, Order, TaskOrder, read_order
 from copywatch.service.slots import slots, withdraw
+from copywatch.service.tasks import work_task
 from copywatch.service.telemetry import emit
 from copywatch.service.tickets import ALWAYS_AN_ERROR, Done, TicketWorker
 from copywatch.service.wiring import Service
@@ -30,7 +31,9 @@ _OPENING = 1 / 8
 
 def work(service: Service, message: bytes) -> None:
     """Raises only where trying again may help. The host does that, and in the end calls `give_up`."""
-    if batch := _batch_for(service, message):
+    if isinstance(order := read_order(message), TaskOrder):
+        work_task(service, order.task)
+    elif batch := _batch_for(service, message):
         batch.work()
 
 
@@ -48,6 +51,8 @@ def send_alerts(service: Service) -> int:
 
 def _batch_for(service: Service, message: bytes) -> "Batch | None":
     order = read_order(message)
+    if isinstance(order, TaskOrder):
+        return None  # Its task counts its own tries, and the tick sends it again.
     if order is None:
         emit("ignored", reason="The message is not one of copywatch's.")
         return None

@@ -34,6 +34,7 @@ from copywatch.state.runs import AcceptedStop, Cursor, Inventory, Settled
 from copywatch.state.schedules import Heartbeat, Slots, TableSchedule, Usage
 from copywatch.state.store import Store
 from copywatch.state.tables import Accepted, TableState
+from copywatch.state.tasks import TASKS_KEPT, Task
 
 T = TypeVar("T")
 
@@ -78,6 +79,7 @@ class State:
         self.days = kind("days", Days, Expiring(KEPT, lambda days: days.at))
         self.run_counts = kind("run_counts", RunCounts, Expiring(KEPT, lambda counts: counts.last_day))
         self.mutes = MuteBook(kind("mute", Mute, Expiring(timedelta(), lambda mute: mute.until)))
+        self.tasks = kind("task", Task, Expiring(TASKS_KEPT, lambda task: task.asked_at), disposable=True)
         self.rosters = kind(
             "roster", Roster, Expiring(ROSTER_KEPT, lambda roster: roster.at), disposable=True
         )

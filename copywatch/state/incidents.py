@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from checks.incidents import Incident, Observation, Subject, acknowledged, advance, rewound
+from checks.incidents import Incident, Observation, Subject, acknowledged, advance, noting, rewound
 from checks.wording import suggestion
 from copywatch.base.errors import BadRecord, UsageError
 from copywatch.state.cases import (
@@ -101,6 +101,16 @@ class IncidentBook:
             )
 
         return is_open(self._change(incident.subject.key, changed))
+
+    def note(self, incident: Incident, at: datetime, text: str) -> None:
+        """Adds a line to its timeline, unless it has closed."""
+
+        def noted(case: IncidentRecord) -> IncidentRecord:
+            if case.incident is None or case.incident.id != incident.id:
+                return case
+            return replace(case, incident=noting(case.incident, at, text))
+
+        self._change(incident.subject.key, noted)
 
     def follow_mutes(self, audience_of: AudienceOf, now: datetime, *, lifted_by: str | None = None) -> None:
         """Marks the incidents that a mute has begun or ceased to cover. Telling is left to the next pass."""

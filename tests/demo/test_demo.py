@@ -36,8 +36,9 @@ def test_the_demo_plays_each_loss_and_leaves_a_page_and_commands_that_work(cli, 
     assert re.search(".*".join(map(re.escape, STORY)), played.stdout, re.S)
     assert not list(here.iterdir())
 
-    *_, explain, repair, _, last = played.stdout.splitlines()
-    page = Path(last.removeprefix("Status page: "))
+    *_, explain, repair, _, saved, _, serve = played.stdout.splitlines()
+    page = Path(saved.removeprefix("Status page: "))
+    assert shlex.split(serve)[-3:] == ["serve", "--config", str(page.with_name("copywatch.yaml"))]
     assert page.parent.parent == temporary
     assert "340 rows are missing" in page.read_text(encoding="utf-8")
     assert "<svg" in page.read_text(encoding="utf-8")

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from copywatch.page.admission import GROUPS_SETTING, USERS_SETTING
 from tests.deployment.templates import INFRA, bicep, children, compiled, delivery, module, only, resources
 
 pytestmark = pytest.mark.slow
@@ -88,6 +89,13 @@ def test_sign_in_turns_away_neither_event_grid_nor_a_function_key():
         "requireAuthentication": False,
         "unauthenticatedClientAction": "AllowAnonymous",
     }
+
+
+def test_the_page_admits_only_those_whom_the_deployment_names():
+    settings = module("app")["parameters"]["settings"]["value"]
+    for setting, parameter in ((USERS_SETTING, "allowedUsers"), (GROUPS_SETTING, "allowedGroups")):
+        assert settings[setting] == f"[parameters('{parameter}')]"
+        assert compiled()["parameters"][parameter]["defaultValue"] == ""
 
 
 def test_the_subscription_finds_what_main_created():

@@ -54,6 +54,7 @@ def test_report_refuses_an_output_that_is_no_place_for_a_page(cli, config, name)
 def get(monkeypatch, shop_config):
     def got(enabled, headers, config=shop_config):
         monkeypatch.setenv("COPYWATCH_CONFIG", str(config))
+        monkeypatch.setenv("COPYWATCH_ALLOWED_USERS", "5f0c")
         if enabled:
             monkeypatch.setenv("WEBSITE_AUTH_ENABLED", enabled)
         response = serve_page(HttpRequest("GET", "/api/status", headers=headers, body=b""))
@@ -87,7 +88,7 @@ def test_a_signed_in_caller_gets_the_page_under_a_policy_that_names_its_own_code
     assert policy.endswith("frame-ancestors 'none'")
     for tag in ("style", "script"):
         (code,) = re.findall(rf"<{tag}>(.*?)</{tag}>", body, re.DOTALL)
-        assert f"{tag}-src 'sha256-{b64encode(sha256(code.encode()).digest()).decode()}';" in policy
+        assert f"{tag}-src 'sha256-{b64encode(sha256(code.encode()).digest()).decode()}'" in policy
 
 
 def test_a_state_that_cannot_be_read_is_no_empty_page(get, config):
@@ -97,7 +98,11 @@ def test_a_state_that_cannot_be_read_is_no_empty_page(get, config):
 
 
 @pytest.mark.slow
-def test_the_route_is_a_get_that_needs_no_key():
+def test_the_route_needs_no_key():
     with Worker() as worker:
         trigger = worker.bindings["status"][0]
-    assert (trigger["route"], trigger["methods"], trigger["authLevel"]) == ("status", ["GET"], "ANONYMOUS")
+    assert (trigger["route"], trigger["methods"], trigger["authLevel"]) == (
+        "status",
+        ["GET", "POST"],
+        "ANONYMOUS",
+    )
