@@ -15,7 +15,7 @@ from copywatch.status.history import Day, Period
 
 WORDS = {
     Standing.WHOLE: "whole",
-    Standing.WAITING: "rows on their way",
+    Standing.WAITING: "waiting for rows",
     Standing.ACCEPTED: "whole but for accepted rows",
     Standing.COUNTED: "counted only",
     Standing.UNKNOWN: "not known",
