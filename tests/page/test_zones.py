@@ -9,6 +9,7 @@ from copywatch.watch.check import run_check
 from tests.page.estates import NOW
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "zone", "ending"),
     [
