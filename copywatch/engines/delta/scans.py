@@ -2,12 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from arro3.core import Table
 from deltalake import DeltaTable, QueryBuilder
 from deltalake.exceptions import DeltaError
 
 from copywatch.engines.sql.dialect import quoted
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # Of one table's columns, in memory. A key and a watermark fit for six million rows.
 MOST_KEPT_BYTES = 100_000_000
@@ -31,18 +34,21 @@ class Scan:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._tables.execute(self._select).__arrow_c_stream__()
 
-    def in_memory(self) -> Table | None:
+    def in_memory(self) -> "pa.Table | None":
         """None if the rows do not fit."""
+        import pyarrow as pa
+
         batches, size = [], 0
-        reader = self._tables.execute(self._select)
+        # deltalake's own reader holds the GIL while it waits, so a stalled file would stop every timeout.
+        reader = pa.RecordBatchReader.from_stream(self)
         try:
             for batch in reader:
                 batches.append(batch)
-                if (size := size + batch.nbytes) > MOST_KEPT_BYTES:
+                if (size := size + batch.get_total_buffer_size()) > MOST_KEPT_BYTES:
                     return None
-        except Exception as error:  # arro3 raises no narrower class.
+        except (pa.ArrowException, OSError) as error:
             raise DeltaError(str(error).partition("\n")[0]) from None
-        return Table.from_batches(batches, schema=reader.schema)
+        return pa.Table.from_batches(batches, schema=reader.schema)
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ class Kept:
     table: DeltaTable
     version: int
     tests: frozenset[str]
-    rows: Table
+    rows: "pa.Table"
 
     def serves(self, table: DeltaTable, columns: Collection[str], tests: frozenset[str]) -> bool:
         is_current = table is self.table and table.version() == self.version
