@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -14,7 +15,7 @@ def demo() -> None:
     from rich.console import Console
 
     from copywatch.demo.stage import Stage
-    from copywatch.demo.story import play
+    from copywatch.demo.story import LENGTH, play
 
     try:
         folder = Path(mkdtemp(prefix="copywatch-demo-"))
@@ -23,7 +24,7 @@ def demo() -> None:
             "The demo needs a temporary folder. Set TMPDIR to one that can be written."
         ) from None
     try:
-        stage = Stage(folder, Console())
+        stage = Stage(folder, Console(), datetime.now(UTC).replace(second=0, microsecond=0) - LENGTH)
         incident = play(stage)
         page = stage.write_page()
     except BaseException:

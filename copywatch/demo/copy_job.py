@@ -31,8 +31,8 @@ jobs:
 
 
 class CopyJob:
-    def __init__(self, folder: Path) -> None:
-        self.now = datetime(2026, 3, 2, 6, tzinfo=UTC)
+    def __init__(self, folder: Path, start: datetime) -> None:
+        self.now = start
         self._folder = folder
         self._destination = folder / "lake" / TABLE
         self._watermark = datetime(1970, 1, 1, tzinfo=UTC)

@@ -1,7 +1,7 @@
 """Tells the story on the terminal, with the real commands behind every result."""
 
 import json
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +26,13 @@ _CHANNEL = 'alerts: [{type: teams, url: "http://127.0.0.1/never-called"}]\n'
 
 
 class Stage:
-    def __init__(self, folder: Path, console: Console) -> None:
+    def __init__(self, folder: Path, console: Console, start: datetime) -> None:
         self.config_file = folder / "copywatch.yaml"
         self.config_file.write_text(CONFIG + _CHANNEL, encoding="utf-8")
         self._config = load_config(self.config_file)
         # The demo prints its cards. A command that someone runs on its files later must post none.
         self.config_file.write_text(CONFIG, encoding="utf-8")
-        self.job = CopyJob(folder)
+        self.job = CopyJob(folder, start)
         self._console = console
         self._checked_at = self.job.now
         self._cards: list[Any] = []

@@ -5,6 +5,7 @@ from typing import Any
 
 from copywatch.demo.stage import Stage
 
+LENGTH = timedelta(days=21, hours=1)  # From the first run to the last check.
 _CONNECTION_ERROR = {
     "error_code": "UserErrorFailedToConnectToSqlServer",
     "error": "Cannot connect to SQL Database. Check that the firewall allows the integration runtime.",
@@ -32,7 +33,7 @@ def _quiet_days(stage: Stage, days: int) -> None:
 
 def _healthy(stage: Stage) -> None:
     stage.act("1. A healthy copy")
-    stage.say("Each morning a job copies the customers above its last_modified watermark into Delta.")
+    stage.say("Each day a job copies the customers above its last_modified watermark into Delta.")
     stage.job.add_customers(50_000)
     stage.show_run(stage.job.run())
     _quiet_days(stage, 9)

@@ -1,6 +1,7 @@
 import re
 import shlex
 import tempfile
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,10 @@ def test_the_demo_plays_each_loss_and_leaves_a_page_and_commands_that_work(cli, 
     assert "340 rows are missing" in page.read_text(encoding="utf-8")
     assert "<svg" in page.read_text(encoding="utf-8")
     assert "alerts" not in page.with_name("copywatch.yaml").read_text()
+    made = datetime.fromisoformat(
+        re.search('id="made" datetime="(.*?)"', page.read_text(encoding="utf-8"))[1]
+    )
+    assert timedelta() <= datetime.now(UTC) - made < timedelta(minutes=30)
     for command, said in ((explain, "SEE FOR YOURSELF"), (repair, "MERGE INTO")):
         tried = cli(*shlex.split(command)[-4:])
         assert (tried.exit_code, said in tried.stdout) == (0, True)

@@ -9,7 +9,7 @@ import pytest
 from copywatch.demo.copy_job import CONFIG, CopyJob
 from tests.support.engines import ENGINES, Delta, DuckDb
 from tests.support.repairs import carry_out, execute, mend, planned, selects, words
-from tests.support.watched import COLUMNS, at, numbered, without
+from tests.support.watched import COLUMNS, NOW, at, numbered, without
 
 
 def incident_of(copy, *arguments, hours=0):
@@ -31,7 +31,7 @@ def lossy(watch):
 @pytest.mark.parametrize("loss", ["back-fill", "outgrown column"])
 @pytest.mark.slow
 def test_the_losses_of_the_demo_are_mended(tmp_path, cli, loss):
-    source, lake, job = DuckDb(tmp_path), Delta(tmp_path), CopyJob(tmp_path)
+    source, lake, job = DuckDb(tmp_path), Delta(tmp_path), CopyJob(tmp_path, NOW)
     source.path = tmp_path / "crm.duckdb"
     (tmp_path / "c.yaml").write_text(CONFIG)
 
