@@ -86,15 +86,25 @@ class Leap:
 @dataclass(frozen=True)
 class Days:
     at: datetime | None = None  # The last check that changed anything. The lines hold contract time up to it.
-    lines: dict[str, str] = field(default_factory=dict)  # By ISO day.
     span: Span | None = None  # What that check knew of the time after it.
     leap: Leap | None = None
+    # By ISO day. They come last and the newest first, so that a recent period needs only the record's start.
+    lines: dict[str, str] = field(default_factory=dict)
+
+    def reaches_before(self, day: str) -> bool:
+        """Whether these lines, though cut short, are all that there are from `day` on."""
+        return bool(self.lines) and next(reversed(self.lines)) < min(day, next(iter(self.lines)))
 
     def lines_at(self, now: datetime) -> dict[str, str]:
         """With the time since the last check for which the contract could not have broken."""
         if not (self.at and self.span and self.span.is_met):
             return self.lines
         return _counted(self.lines, Span(True, self.at, min(self.span.end, now)))
+
+
+def bytes_back_to(day: date, now: datetime) -> int:
+    """About how much of a record's start holds its lines from `day` on."""
+    return 400 + 80 * max((day_of(now) - day).days + 2, 2)
 
 
 def midnight(day: date) -> datetime:
@@ -127,8 +137,8 @@ def with_sighting(stored: Days | None, seen: Sighting, present: datetime) -> Day
             lines[day] = str(Line.parse(lines[day])._replace(source_ms=source, destination_ms=destination))
     leap = _leap(days, seen.at, present)
     oldest = (day_of((leap and leap.at) or seen.at) - KEPT).isoformat()
-    lines = {day: text for day, text in lines.items() if day >= oldest}
-    return Days(max(seen.at, days.at or seen.at), lines, span, leap)
+    lines = {day: lines[day] for day in sorted(lines, reverse=True) if day >= oldest}
+    return Days(max(seen.at, days.at or seen.at), span, leap, lines)
 
 
 def _says_the_same(span: Span | None, known: Span | None) -> bool:

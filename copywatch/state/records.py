@@ -57,6 +57,15 @@ class Records(Generic[T]):
                 if not self._disposable:
                     self.passed_over[document.key] = fault
 
+    def starts(self, size: int, is_enough: Callable[[T], bool]) -> Iterator[tuple[str, T]]:
+        """Like `items`, but a record is cut short after `size` bytes where what they hold is enough."""
+        for document in self._store.scan(self.kind):
+            try:
+                yield document.key, self._start(document, size, is_enough) or self._decode(document)
+            except BadRecord as fault:
+                if not self._disposable:
+                    self.passed_over[document.key] = fault
+
     def damaged(self) -> Iterator[tuple[Document, BadRecord]]:
         for document in self._store.scan(self.kind):
             try:
@@ -109,6 +118,15 @@ class Records(Generic[T]):
 
     def _encode(self, record: T) -> bytes:
         return zlib.compress(b'{"format":%d,"record":%b}' % (FORMAT, _adapter(self._shape).dump_json(record)))
+
+    def _start(self, document: Document, size: int, is_enough: Callable[[T], bool]) -> T | None:
+        with suppress(zlib.error, ValueError, KeyError, TypeError):  # `_decode` will say what is wrong.
+            text = zlib.decompressobj().decompress(document.body, size)
+            stored = from_json(text, cache_strings="keys", allow_partial=True)
+            if stored["format"] == FORMAT and len(text) == size:
+                record: T = _adapter(self._shape).validate_python(stored["record"])
+                return record if is_enough(record) else None
+        return None
 
     def _decode(self, document: Document) -> T:
         try:

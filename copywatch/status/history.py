@@ -13,13 +13,14 @@ from copywatch.base.errors import BadRecord, UsageError
 from copywatch.base.standing import Contract, Standing
 from copywatch.config.selection import select
 from copywatch.context import Context
-from copywatch.state.days import DAY, KEPT, Days, Line, day_of, midnight
+from copywatch.state.days import DAY, KEPT, Days, Line, bytes_back_to, day_of, midnight
 from copywatch.state.past import IncidentSummary, Past, past_key
 from copywatch.state.records import Records
 from copywatch.state.run_counts import Counts, RunCounts, run_counts_key
 from copywatch.state.tables import AcceptanceNote, table_key
 
 T = TypeVar("T")
+WELL_KNOWN = 0.95  # A share of less of a period than this says how much of it was known.
 _USUAL_DAYS = 30
 _LONGEST_DAYS = 1_100
 _FEW = 50  # Up to this many records are read one by one, and more in one scan.
@@ -40,6 +41,9 @@ class Period:
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(day.isoformat() for day in self.days)
+
+    def elapsed(self, now: datetime) -> timedelta:
+        return max(min(now, midnight(self.last) + DAY) - midnight(self.first), timedelta())
 
     def overlaps(self, start: datetime, end: datetime | None) -> bool:
         return day_of(start) <= self.last and (end is None or self.first <= day_of(end))
@@ -115,6 +119,16 @@ class TableHistory:
         """The share of known time."""
         met, broken = self.contract_seconds
         return met / (met + broken) if met or broken else None
+
+    @property
+    def contract_known(self) -> float:
+        """The share of the period so far for which the contract is known to be met or broken."""
+        elapsed = self.period.elapsed(self.now).total_seconds()
+        return min(sum(self.contract_seconds) / elapsed, 1) if elapsed else 1
+
+    @property
+    def days_begun(self) -> int:
+        return max(min((day_of(self.now) - self.period.first).days + 1, len(self.lines)), 0)
 
     @cached_property
     def days(self) -> tuple[Day, ...]:
@@ -248,7 +262,7 @@ def _chosen(
     try:
         selection = select(context.config, job, table)
     except UsageError:
-        days = _days_in(period, context.state.days.items())
+        days = _days_in(context, period)
         left = [
             pair for pair in map(literal_eval, days) if _is_named(job, pair[0]) and _is_named(table, pair[1])
         ]
@@ -259,7 +273,7 @@ def _chosen(
         return jobs, left, days
     jobs, tables = [each.name for each in selection.jobs], [(j.name, t.name) for j, t in selection.tables]
     keys = [table_key(*pair) for pair in tables]
-    days = _read(context.state.days, keys) if table else _days_in(period, context.state.days.items())
+    days = _read(context.state.days, keys) if table else _days_in(context, period)
     others = (
         key for key in sorted(days.keys() - keys) if not days[key].lines.keys().isdisjoint(period.names)
     )
@@ -267,10 +281,16 @@ def _chosen(
     return list(dict.fromkeys((*jobs, *(pair[0] for pair in left)))), tables + left, days
 
 
-def _days_in(period: Period, records: Iterable[tuple[str, Days]]) -> dict[str, Days]:
-    """The other days are let go as each record is read: a large estate's would take over 100 MB."""
+def _days_in(context: Context, period: Period) -> dict[str, Days]:
+    """Older days are not read, and many later ones are let go: a large estate's would take over 100 MB."""
+    names = period.names
+    records = context.state.days.starts(
+        bytes_back_to(period.first, context.now), lambda own: own.reaches_before(names[0])
+    )
     return {
-        key: replace(own, lines={day: own.lines[day] for day in period.names if day in own.lines})
+        key: own
+        if len(own.lines) <= 2 * len(names)
+        else replace(own, lines={day: own.lines[day] for day in names if day in own.lines})
         for key, own in records
     }
 

@@ -1,14 +1,19 @@
 """The daily record's arithmetic, and the counts of runs."""
 
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+
+import pytest
 
 from checks.history.log import History
 from checks.history.tally import tally
 from checks.runs import Run, RunStatus
 from copywatch.base.standing import Standing
-from copywatch.state.days import Line, Sighting, Span, Spent, with_sighting
+from copywatch.state.days import Days, Line, Sighting, Span, Spent, bytes_back_to, with_sighting
+from copywatch.state.records import Records
 from copywatch.state.run_counts import RunCounts
+from copywatch.state.sqlite import SqliteStore
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 HOUR = timedelta(hours=1)
@@ -71,6 +76,26 @@ def test_a_clock_that_is_behind_records_nothing_and_one_that_is_ahead_is_undone(
     right = met(24 * 450 + 1, 24 * 450)
     wrong = (broken(24 * n, 24 * 449 + 4) for n in (3000, 3001, 3002))
     assert recorded(*wrong, right, days=days).lines == recorded(right, days=days).lines
+
+
+@pytest.mark.parametrize("rows", [5, 10**30])
+def test_a_recent_period_is_read_from_the_start_of_the_record_alone(tmp_path, rows):
+    days = recorded(*(replace(met(24 * n + 1, 24 * n), rows=rows) for n in range(120) if n % 7))
+    with closing(SqliteStore(tmp_path / "state.db")) as store:
+        records = Records(store, "days", Days)
+        records.put("t", days)
+
+        def read(size, first):
+            [(_, part)] = records.starts(size, lambda own: own.reaches_before(first.isoformat()))
+            wanted = {day: text for day, text in days.lines.items() if day >= first.isoformat()}
+            assert wanted.items() <= part.lines.items() <= days.lines.items()
+            assert replace(part, lines=days.lines) == days
+            return part
+
+        first = at(24 * 90).date()
+        for size in (*range(1, 700, 3), *range(700, 9000, 97)):
+            read(size, first)
+        assert len(read(bytes_back_to(first, days.at), first).lines) < 70
 
 
 def test_runs_are_counted_once_however_often_and_in_however_many_parts_they_are_reported():
