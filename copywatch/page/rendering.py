@@ -23,6 +23,7 @@ from copywatch.page.view import build_page
 from copywatch.reports.lines import with_config
 from copywatch.reports.plain import clipped, instant, printable
 from copywatch.state.tasks import Task
+from copywatch.status.history import WELL_KNOWN
 
 _STYLES = ("page.css", "actions.css")
 _SCRIPTS = ("page.js", "filter.js", "actions.js")
@@ -99,6 +100,7 @@ def _environment() -> Environment:
         "instant": instant,
         "moment": moment,
         "prose": _prose,
+        "roughly": _roughly,
         "share": _share,
         "spent": _spent,
         "stretches": stretches,
@@ -108,6 +110,7 @@ def _environment() -> Environment:
         "LEVELS": LEVELS,
         "NOUNS": NOUNS,
         "Status": Status,
+        "WELL_KNOWN": WELL_KNOWN,
         "WORDS": WORDS,
         "lift_command": lift_command,
         "progress": progress,
@@ -143,6 +146,10 @@ def _ago(now: datetime, at: datetime) -> str:
         return f"at {moment(at)}"
     if age < timedelta(minutes=1):
         return "just now"
-    unit = timedelta(days=1) if age.days >= 2 else timedelta(hours=1) if age >= timedelta(hours=2) else None
-    unit = unit or timedelta(minutes=1)
-    return f"{duration(age // unit * unit)} ago"
+    return f"{_roughly(age.total_seconds())} ago"
+
+
+def _roughly(seconds: float) -> str:
+    """Rounded down to one unit."""
+    unit = 86_400 if seconds >= 2 * 86_400 else 3_600 if seconds >= 2 * 3_600 else 60 if seconds >= 60 else 1
+    return duration(timedelta(seconds=seconds // unit * unit))

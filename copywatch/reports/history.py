@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
+from math import ceil
 from operator import attrgetter
+from statistics import fmean
 from typing import Any
 
 from checks.wording import counted, duration, moment
@@ -13,7 +15,7 @@ from copywatch.base.standing import Standing
 from copywatch.reports.plain import clipped, first_few, instant
 from copywatch.state.past import IncidentSummary
 from copywatch.state.tables import AcceptanceNote
-from copywatch.status.history import JobHistory, PeriodHistory, TableHistory
+from copywatch.status.history import WELL_KNOWN, JobHistory, PeriodHistory, TableHistory
 
 _TABLES_IN_FULL = 50
 _LATEST = 10  # Of each list, where several tables are shown.
@@ -122,12 +124,14 @@ def in_three_lines(tables: Sequence[TableHistory], jobs: Sequence[JobHistory]) -
 
 
 def _of_tables(tables: Sequence[TableHistory]) -> str:
-    days = Counter(standing for table in tables for standing in table.standings)
+    days = Counter(standing for table in tables for standing in table.standings[: table.days_begun])
     if not days:
         return "None."
     tally = ", ".join(f"{days[each]:,} {each}" for each in Standing if days[each])
-    lost = [t.table for t in sorted(tables, key=_trouble, reverse=True) if Standing.LOST in t.standings]
-    return f"Of {counted(days.total(), 'table-day')}, {tally}." + (f" Lost: {_few(lost)}." if lost else "")
+    lost = [t for t in sorted(tables, key=_trouble, reverse=True) if Standing.LOST in t.standings]
+    return f"Of {counted(days.total(), 'table-day')}, {tally}." + (
+        f" Lost: {_few(_names(lost, tables))}." if lost else ""
+    )
 
 
 def _of_contracts(tables: Sequence[TableHistory]) -> str:
@@ -135,8 +139,10 @@ def _of_contracts(tables: Sequence[TableHistory]) -> str:
     if not (met or broken):
         return "Not known." if any(table.has_contract for table in tables) else "None set."
     worst = sorted((t for t in tables if t.contract_seconds[1]), key=lambda t: -t.contract_seconds[1])
-    names = f" Broken: {_few([table.table for table in worst])}." if worst else ""
-    return f"Met for {_share(met, broken)} of the known time.{names}"
+    names = f" Broken: {_few(_names(worst, tables))}." if worst else ""
+    known = fmean(t.contract_known for t in tables if t.has_contract or any(t.contract_seconds))
+    gap = f", but {ceil(100 - 100 * known)}% of the time is not known" if known < WELL_KNOWN else ""
+    return f"Met for {_share(met, broken)} of the known time{gap}.{names}"
 
 
 def _of_runs(jobs: Sequence[JobHistory]) -> str:
@@ -149,10 +155,12 @@ def _of_runs(jobs: Sequence[JobHistory]) -> str:
 
 
 def _stretches(table: TableHistory) -> Iterator[str]:
-    for (standing, contract), group in groupby(table.days, key=attrgetter("standing", "contract")):
+    for (standing, contract), group in groupby(
+        table.days[: table.days_begun], key=attrgetter("standing", "contract")
+    ):
         days = list(group)
         first, last = days[0], days[-1]
-        words = [str(standing)]
+        words = ["whole but for accepted rows" if standing is Standing.ACCEPTED else str(standing)]
         if last.last_as_of and standing in (Standing.WHOLE, Standing.ACCEPTED):
             words[0] += f" as of {moment(last.last_as_of)}"
         if last.rows is not None:
@@ -199,6 +207,12 @@ def _latest(lines: list[str], most: int | None) -> list[str]:
     if most is None or len(lines) <= most:
         return lines
     return [f"{len(lines) - most:,} earlier: see all with --table.", *lines[-most:]]
+
+
+def _names(some: Sequence[TableHistory], tables: Sequence[TableHistory]) -> list[str]:
+    """With its job, where several have a table of that name."""
+    uses = Counter(table.table for table in tables)
+    return [t.table if uses[t.table] == 1 else f"{t.job} / {t.table}" for t in some]
 
 
 def _few(names: list[str]) -> str:

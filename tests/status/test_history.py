@@ -113,7 +113,7 @@ def test_the_record_follows_a_rename_and_outlives_a_removal(watch, store, reques
 
     text = told_after(20, 40, 60, 398, 399).stdout
     assert f"{day(0)}: lost" in text
-    assert f"{day(1)}: accepted as of" in text
+    assert f"{day(1)}: whole but for accepted rows as of" in text
     assert f"accepted after 1 h. {getpass.getuser()} accepted 1 row: Erased on request" in text
     assert "=renamed: 1 run, 0 failed, 0 retried." in text
     assert f"\n'=renamed,dst,{day(0)},lost," in history(watched, 0, 0, "--format", "csv").stdout
