@@ -29,7 +29,7 @@ def test_a_share_of_a_few_days_says_how_much_is_not_known(context):
         "Contracts: Met for 100% of the known time, but 50% of the time is not known."
     )
     assert told(context, "2026-03-16", "2026-03-18")[-2] == "Contracts: Met for 100% of the known time."
-    assert "contract met 100% of 3 d known<" in render_page(context)
+    assert "contract met 100% of 3 d<" in render_page(context)
     assert "contract met 100%<" in render_page(context, PageRequest.from_query({"from": "2026-03-16"}))
 
 
