@@ -63,7 +63,9 @@ class TableRef(FileFormat):
     def __str__(self) -> str:
         if self.files:
             return self.files
-        return "the query" if self.query else ".".join(filter(None, (self.schema_name, self.table)))
+        if self.query:
+            return "the query"
+        return f"{self.schema_name}.{self.table}" if self.schema_name else self.table or ""
 
 
 def _unquoted(part: str) -> str:

@@ -19,6 +19,8 @@ _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udff
 
 def printable(text: str) -> str:
     """One line, with control characters spelt out."""
+    if text.isprintable():
+        return text
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], _BREAKS.sub(" ", text))
 
 
