@@ -11,6 +11,7 @@ from copywatch.base.trials import Level
 from copywatch.doctor.channels import alert_results
 from tests.support.alerts import finding, warning
 from tests.support.loopback import JsonServer, Reply
+from tests.support.site import Site
 
 KEY = "5ec2e7" * 5 + "ab"
 
@@ -100,6 +101,21 @@ def test_a_mute_holds_a_trigger_back_but_one_that_may_have_arrived_is_resolved(d
     assert one_pass(desk) is None
     one_pass(desk, closing())
     assert pager.actions == ["resolve"]
+
+
+@pytest.mark.slow
+def test_the_next_tick_carries_an_acknowledgement_though_no_check_is_due(tmp_path):
+    with Site(tmp_path) as site:
+        site.configure(alerts=[{"type": "pagerduty", "routing_key": KEY, "url": "http://127.0.0.1/pager"}])
+        site.lossy.add("t0")
+        site.run(15)
+        state = site.service.state
+        (incident,) = state.incidents.open()
+        state.incidents.acknowledge(incident, site.now, "ann")
+        checks = len(site.queue.sent)
+        site.run()
+        assert [post["event_action"] for _, _, post in site.posts] == ["trigger", "acknowledge"]
+        assert len(site.queue.sent) == checks
 
 
 def test_warnings_and_digests_wake_nobody(desk, pager):
