@@ -82,6 +82,7 @@ class ConnectionTrial:
                 return table, []
             copied = [column.name for column in columns(table.columns)]
             has_rows = bool(table.session.fetch(table.queries.any_row(copied)))
+            table.require_files()
         except Unreadable as failure:
             if failure.connection:
                 raise

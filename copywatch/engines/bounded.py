@@ -43,6 +43,7 @@ class BoundedReader:
         activity = table.activity
         table.activity = lambda *given: self.call(partial(activity, *given))
         table.last_write = partial(self.call, table.last_write)
+        table.require_files = partial(self.call, table.require_files)
         if table.files:
             table.files = replace(table.files, modified=partial(self.call, table.files.modified))
         return table

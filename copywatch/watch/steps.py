@@ -98,6 +98,7 @@ def _freshness(inputs: Inputs, memory: FreshnessMemory) -> Outcome[FreshnessMemo
 
 def _rows(inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
     if not inputs.sides.has_source:
+        inputs.sides.destination().require_files()
         return Outcome(Verdict(remarks=("Rows are not compared: the job has no `source`.",)), memory)
     refuse_unread(
         inputs.spec,
@@ -128,6 +129,7 @@ def concluded(inputs: Inputs, memory: RowsMemory, done: Reconciled) -> Outcome[R
 def _counts(inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
     sides = inputs.sides.source(), inputs.sides.destination()
     for side in sides:
+        side.require_files()
         if (files := side.files) and side.has_more_rows_than(-1) and files.faults:
             raise unread_files(files)  # A count of the other files proves nothing.
     verdict, by_count, shortfall = counts_beyond(

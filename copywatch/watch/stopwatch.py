@@ -26,6 +26,7 @@ class Stopwatch:
     def attach(self, table: SqlTable) -> None:
         table.session = _ClockedSession(table.session, self)
         table.untouched = self.running()(table.untouched)
+        table.require_files = self.running()(table.require_files)
         table.last_write = self.running()(table.last_write)
 
 

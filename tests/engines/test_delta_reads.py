@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import duckdb
@@ -187,3 +187,22 @@ def test_the_newest_rows_cost_little_more_than_their_own_file(engines, read):
     before = int(IO.read_text().split()[1])
     assert table.digests(newest, Buckets())[0].rows == 100
     assert int(IO.read_text().split()[1]) - before < 300_000
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda file: file.write_bytes(b"PAR1")], ids=["gone", "cut"])
+@pytest.mark.parametrize("has_source", [True, False])
+def test_a_table_with_a_lost_file_is_not_passed_on_the_logs_word(site, tmp_path, harm, has_source):
+    for first in (0, 10):
+        rows = pa.table({"id": range(first, first + 10), "day": ["a b:c"] * 10})
+        write_deltalake(tmp_path / "lake" / "t0", rows, mode="append", partition_by=["day"])
+    site.tables[0] = {"destination": "t0"} | ({"source": "t0", "key": "none"} if has_source else {})
+    site.tables[0]["freshness"] = "3650d"
+    if not has_source:
+        del site.settings["jobs"][0]["source"]
+    site.connect_really("to", {"type": "delta", "path": "lake"})
+    site.run()
+    assert site.cards() == []
+    harm(next((tmp_path / "lake" / "t0").glob("*/*.parquet")))
+    site.now += timedelta(days=1)
+    site.run(10)
+    assert site.cards() == [[("opened", "check_failed")]]

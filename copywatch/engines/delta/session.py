@@ -83,6 +83,13 @@ class TableSession:
             rows = None if self._where else self._statistics.rows
             return None if rows is None else Activity(str(self._table.metadata().id), rows)
 
+    def require_files(self) -> None:
+        """The log counts a lost file's rows too. A scan has the last word, and raises if it must."""
+        with self._shared.guarded():
+            self._table.update_incremental()
+            if not self._statistics.has_every_file:
+                self._scanned(self._queries.measure([Measure("count")], ()))
+
     @property
     def _statistics(self) -> Statistics:
         if self._known is None or self._known.version != self._table.version():

@@ -1,14 +1,20 @@
 """What the log says of one version's rows, with no data file read."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from urllib.parse import unquote
 
 from arro3.core import DataType
 from deltalake import DeltaTable
+from deltalake._internal import DeltaFileSystemHandler
+from deltalake.exceptions import DeltaError
 
 from checks.columns import Family
 from checks.tables import Field
 from copywatch.engines.delta.statements import stored_step
+
+_REQUESTS_AT_ONCE = 16
 
 
 class Statistics:
@@ -21,6 +27,25 @@ class Statistics:
     def rows(self) -> int | None:
         counts = self._numbers("num_records")
         return None if None in counts else sum(filter(None, counts)) - self._deleted
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return self._files.column("path").to_pylist() if self._files.num_rows else []
+
+    @cached_property
+    def has_every_file(self) -> bool:
+        """Whether each data file is there, at its logged size. It takes a HEAD request for each."""
+        store = DeltaFileSystemHandler.from_table(self._table._table, self._table._storage_options, None)
+
+        def size(path: str) -> int | None:
+            try:
+                return int(store.open_input_file(unquote(path)).size())
+            except (DeltaError, OSError, ValueError):
+                return None
+
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as requests:
+            each = map if self._table.table_uri.startswith("file:") else requests.map
+            return list(each(size, self.paths)) == self._numbers("size_bytes")
 
     def bound(self, function: str, field: Field) -> int | None:
         """The `min` or `max` of the files that state one, in the field's form."""
