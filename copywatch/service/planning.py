@@ -54,7 +54,8 @@ def is_due(last: datetime | None, every: timedelta, now: datetime) -> bool:
 
 def terms_of(job: JobConfig, table: TableConfig) -> str:
     """What a full comparison depends on. Defaults are left out, so that an upgrade changes nothing."""
-    given = [(name, value) for name, value in table if name in table.model_fields_set - {"freshness"}]
+    names = table.model_fields_set - {"freshness"}
+    given = [(name, value) for name, value in vars(table).items() if name in names]
     terms = job.source, job.destination, job.grace, job.every, job.deduplicates, given
     return sha256(repr(terms).encode()).hexdigest()[:16]
 
@@ -165,8 +166,12 @@ class Planner:
             return Depth.FULL, Account.LOOKS
         if in_doubt and affords(Depth.FULL, Account.DOUBTS):
             return Depth.FULL, Account.DOUBTS
-        is_asked_for = cadence.recent and is_due(schedule.checked.get(Depth.RECENT.name), cadence.recent, now)
-        if is_asked_for or (has_news and affords(Depth.RECENT, Account.LOOKS)):
+        looked_at = schedule.checked.get(Depth.RECENT.name)
+        if (cadence.recent and is_due(looked_at, cadence.recent, now)) or (
+            has_news
+            and affords(Depth.RECENT, Account.LOOKS)
+            and is_due(looked_at, self.budgets.least_gap(job, schedule), now)
+        ):
             return Depth.RECENT, Account.LOOKS
         return None
 

@@ -170,6 +170,10 @@ class TicketWorker:
                 schedule = replace(_with_news_seen(schedule, ticket), position=outcome.position)
             if not escalated:
                 schedule = replace(schedule, costs=schedule.costs | {ticket.depth.name: total})
+            if ticket.depth is Depth.FULL and state.rows.tally:
+                # A look that once met a lock or a bulk load may be too dear ever to be measured again.
+                costs = {depth: each for depth, each in schedule.costs.items() if depth != Depth.RECENT.name}
+                schedule = replace(schedule, costs=costs)
             return _completed(schedule, ticket, now, terms)
 
         self._change_own(after)

@@ -4,7 +4,7 @@ A day's budget pays first for the daily comparisons. Half of the rest is planned
 What those leave pays for doubts: the full comparisons that a sign or an incident brings on.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import timedelta
 from functools import cached_property
@@ -20,6 +20,7 @@ _LEAST_SPARE = 0.1  # Of the budget, so that runs are looked at however dear the
 _LEAST_FOR_LOOKS = 10.0  # Seconds a day.
 _PLANNED_FOR_LOOKS = 1 / 2  # Of what is spare,
 _MOST_KEPT_FOR_LOOKS = 2 / 3  # and the most of it that is kept from doubts.
+_UNPACED = _MOST_KEPT_FOR_LOOKS - _PLANNED_FOR_LOOKS
 
 
 class Budgets:
@@ -31,6 +32,7 @@ class Budgets:
             for table in job.tables
             if (key := table_key(job.name, table.name)) in schedules
         ]
+        self._sharers = Counter(name for _, names, _ in self._tables for name in names)
         self._daily: Seconds = defaultdict(float)
         times = _DAY / context.config.schedule.reconciliation
         for _, names, schedule in self._tables:
@@ -56,6 +58,17 @@ class Budgets:
 
     def allows(self, account: Account, job: JobConfig, schedule: TableSchedule, depth: Depth) -> bool:
         return all(self._left(account, name) >= schedule.cost(depth, name) for name in job.connections)
+
+    def least_gap(self, job: JobConfig, schedule: TableSchedule) -> timedelta:
+        """Between a table's looks. Or frequent runs would spend the day's budget early, for every table."""
+        gaps = [timedelta()]
+        for name in job.connections:
+            spare, cost = self._spare(name), schedule.cost(Depth.RECENT, name)
+            room = max(spare * _PLANNED_FOR_LOOKS, _LEAST_FOR_LOOKS)
+            if self._usage[name].spent(Account.LOOKS, self._context.now) > spare * _UNPACED:
+                others = self._plan[1][name] - cost * (_DAY / schedule.news_gap)
+                gaps.append(_DAY * cost / min(max(room - others, room / self._sharers[name]), room))
+        return max(gaps)
 
     def reserve(self, account: Account, job: JobConfig, schedule: TableSchedule, depth: Depth) -> None:
         """Counts a check that is still to come. Nothing is stored."""

@@ -201,6 +201,31 @@ def test_a_failing_table_and_frequent_runs_stay_within_the_budget(site, logged):
     assert sum(check["source_seconds"] for check in checks) <= 0.005 * 86_400
 
 
+def test_one_slow_look_does_not_bar_the_looks_of_later_days(site, depths):
+    site.settings["connections"]["from"]["budget"] = "0.1%"
+    for number, (seconds, hours) in enumerate([(3, 1), (60, 26), (3, 1), (3, 1)]):
+        costing(site, seconds)
+        site.ran(f"r{number}")
+        site.run()
+        site.now += 60 * hours * MINUTE
+    assert depths() == ["full", "recent", "full", "recent"]
+
+
+@pytest.mark.slow
+def test_a_table_with_frequent_runs_leaves_budget_for_the_rest_of_the_day(make_site, logged):
+    site = make_site(2)
+    site.settings["connections"]["from"]["budget"] = "0.1%"
+    costing(site, 1)
+    site.ran("r")
+    for number in range(40):
+        site.ran(f"r{number}", table="t0")
+        site.run()
+    logged("check")
+    site.ran("late", table="t1")
+    site.run()
+    assert "t1" in [check["table"] for check in logged("check")]
+
+
 def test_the_daily_comparison_is_never_put_off_and_its_overrun_is_told(site, logged):
     site.settings["connections"]["from"]["budget"] = "0.001%"
     costing(site, 1)
