@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from checks.bound import job_bound
 from checks.columns import Family
@@ -12,7 +13,7 @@ from checks.jobs import TableSpec, Write
 from checks.pairing import Pair, named_column, watermark_field, watermark_pair
 from checks.runs import Run
 from checks.scope import RowScope, row_scope
-from checks.tables import Between, Form, Measure, Table
+from checks.tables import Between, Condition, Field, Form, Measure, Table
 from checks.wall_clocks import as_instant, as_stored
 from checks.zone_shift import possible_shifts
 
@@ -81,11 +82,7 @@ def _by_watermark(
         copy_present = max(present, as_stored(now + CLOCK_SKEW, copy.column, spec.destination_timezone))
     bound = job_bound(spec, source, destination)
     # One future-dated row stops the job, so what follows it is held against the present's highest.
-    top, top_ever = destination.measure(
-        Measure("max", copy, (Between(copy, up_to=copy_present),)),
-        Measure("max", copy),
-        where=[bound.written] if bound else [],
-    )
+    top, top_ever = _tops(destination, copy, copy_present, [bound.written] if bound else [])
     copied = top
     if top is not None and top != before.copied and not bound:
         copied = copied_mark(spec, pair, source, destination, top)
@@ -127,6 +124,14 @@ def _by_watermark(
             stated = max(stated, min(backlog.cleared_at, writes.last))
         backlog = replace(backlog, since=min(stated, backlog.since or now))
     return replace(backlog, copied=copied)
+
+
+def _tops(table: Table, field: Field, present: int | None, where: Sequence[Condition]) -> tuple[Any, Any]:
+    """The highest up to the present, and of all. An index or a log gives the second, which mostly is both."""
+    (top,) = table.measure(Measure("max", field), where=where)
+    if top is None or present is None or top <= present:
+        return top, top
+    return table.measure(Measure("max", field, (Between(field, up_to=present),)), where=where)[0], top
 
 
 def _marked(before: Backlog, ahead: Sequence[Mark], new: Mark) -> Backlog:

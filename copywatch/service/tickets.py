@@ -25,7 +25,7 @@ from copywatch.state.schedules import LEASE, Account, Seconds, TableSchedule, Ti
 from copywatch.state.tables import TableState, table_key
 from copywatch.watch.bad_records import BAD_RECORD
 from copywatch.watch.containment import record_contained
-from copywatch.watch.inputs import prepare
+from copywatch.watch.inputs import Inputs, prepare
 from copywatch.watch.recording import TableOutcome
 from copywatch.watch.runner import Examination, run_steps
 from copywatch.watch.steps import ROWS, Step, steps_at
@@ -120,6 +120,8 @@ class TicketWorker:
 
         def examine() -> Examination:
             inputs, memory = prepare(context, self._job, self._table, ticket.depth)
+            if ticket.account is Account.LOOKS and schedule.position:
+                inputs = _recalling(inputs, memory.state)
             steps.extend(check.steps(memory))
             return run_steps(replace(inputs, may_escalate=may_escalate), memory, steps)
 
@@ -220,6 +222,17 @@ class TicketWorker:
             )
 
         return self._service.state.schedules.update(table_key(self._job.name, self._table.name), changed)
+
+
+def _recalling(inputs: Inputs, state: TableState) -> Inputs:
+    """With the last comparison's seed, the statements are the same. The daily one reads all anew."""
+    if any(report.failure for report in state.steps.values()):
+        return inputs
+    inputs.sides.recalls_answers = True
+    sketch = state.rows.ledger.sketch
+    if sketch is None or not sketch.checksums:
+        return inputs
+    return replace(inputs, options=replace(inputs.options, seed=sketch.buckets.seed))
 
 
 def _with_next_comparison(schedule: TableSchedule, rows: RowMemory, may_owe: bool) -> TableSchedule:

@@ -29,6 +29,7 @@ class Sides:
         self._fitted: set[str] = set()
         self._stopwatches = {side: Stopwatch(context.clock) for side in ("source", "destination")}
         self.reached: set[str] = set()  # Connections that answered.
+        self.recalls_answers = False
 
     @property
     def has_source(self) -> bool:
@@ -114,6 +115,8 @@ class Sides:
                 with self._stopwatches[side].running():
                     table = self._context.readers.open(connection, ref, where, side=side)
                 self._stopwatches[side].attach(table)
+                if self.recalls_answers:
+                    table.recall_answers()
                 self._opened[side] = table if table.files else self._with_notations(table, side)
             except Unreadable as failure:
                 self._opened[side] = failure

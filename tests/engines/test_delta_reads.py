@@ -13,6 +13,7 @@ from deltalake import write_deltalake
 
 from checks.columns import to_ticks
 from checks.tables import KEY, Between, Buckets, Field, Form, IsNull, Measure, View
+from copywatch.engines.delta.session import TableSession
 
 COUNT = Measure("count")
 IO = Path("/proc/self/io")
@@ -199,10 +200,39 @@ def test_a_table_with_a_lost_file_is_not_passed_on_the_logs_word(site, tmp_path,
     site.tables[0]["freshness"] = "3650d"
     if not has_source:
         del site.settings["jobs"][0]["source"]
-    site.connect_really("to", {"type": "delta", "path": "lake"})
+    site.connect_really("to", {"type": "delta", "path": str(tmp_path / "lake")})
     site.run()
     assert site.cards() == []
     harm(next((tmp_path / "lake" / "t0").glob("*/*.parquet")))
     site.now += timedelta(days=1)
     site.run(10)
     assert site.cards() == [[("opened", "check_failed")]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("harm", ["commit", "lost file", "spoilt file"])
+def test_after_a_run_an_unchanged_version_is_not_read_again(site, tmp_path, monkeypatch, harm):
+    folder = tmp_path / "lake" / "t0"
+    rows = "SELECT n AS id, TIMESTAMP '2026-01-01' + to_seconds(n) AS changed FROM range(20) r(n)"
+    write_deltalake(folder, duckdb.sql(rows))
+    site.connect_really("to", {"type": "delta", "path": str(tmp_path / "lake")})
+    scans, scanned = [], TableSession._scanned
+    monkeypatch.setattr(TableSession, "_scanned", lambda *given: scans.append(1) or scanned(*given))
+
+    def run():
+        scans.clear()
+        site.ran(str(site.now))
+        site.run(10)
+        return bool(scans), site.cards()
+
+    assert [run(), run(), run()] == [(True, []), (True, []), (False, [])]
+    (file,) = folder.glob("*.parquet")
+    if harm == "commit":
+        write_deltalake(folder, duckdb.sql(f"{rows} WHERE n <> 7"), mode="overwrite")
+    elif harm == "lost file":
+        file.unlink()
+    else:
+        file.write_bytes(bytes(file.stat().st_size))
+        site.now += timedelta(days=1)
+    assert run() == (True, [[("opened", "rows_missing" if harm == "commit" else "check_failed")]])
+    assert run() == (True, [])

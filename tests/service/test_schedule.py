@@ -203,12 +203,12 @@ def test_a_failing_table_and_frequent_runs_stay_within_the_budget(site, logged):
 
 def test_one_slow_look_does_not_bar_the_looks_of_later_days(site, depths):
     site.settings["connections"]["from"]["budget"] = "0.1%"
-    for number, (seconds, hours) in enumerate([(3, 1), (60, 26), (3, 1), (3, 1)]):
+    for number, (seconds, hours) in enumerate([(3, 1), (60, 26), (3, 1), (3, 1), (3, 1)]):
         costing(site, seconds)
         site.ran(f"r{number}")
         site.run()
         site.now += 60 * hours * MINUTE
-    assert depths() == ["full", "recent", "full", "recent"]
+    assert depths() == ["full", "recent", "full", "full", "recent"]
 
 
 @pytest.mark.slow
@@ -216,11 +216,11 @@ def test_a_table_with_frequent_runs_leaves_budget_for_the_rest_of_the_day(make_s
     site = make_site(2)
     site.settings["connections"]["from"]["budget"] = "0.1%"
     costing(site, 1)
-    site.ran("r")
     for number in range(40):
-        site.ran(f"r{number}", table="t0")
+        site.ran(f"r{number}", **({"table": "t0"} if number > 1 else {}))
         site.run()
     logged("check")
+    site.now += 60 * MINUTE
     site.ran("late", table="t1")
     site.run()
     assert "t1" in [check["table"] for check in logged("check")]

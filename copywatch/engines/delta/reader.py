@@ -68,6 +68,7 @@ class DeltaReader:
             session=rows,
             queries=own,
             activity=rows.activity,
+            recall_answers=rows.recall_answers,
             require_files=rows.require_files,
             columns=columns,
             name=name,

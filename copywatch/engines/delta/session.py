@@ -11,6 +11,7 @@ from deltalake import DeltaTable
 from checks.columns import MILLISECOND, Column, Family
 from checks.tables import Activity, Between, Measure, Row
 from copywatch.engines.delta import scans
+from copywatch.engines.delta.answers import ANSWERS
 from copywatch.engines.delta.scans import Kept, Scan
 from copywatch.engines.delta.statements import DeltaQueries, Statement, stored_step
 from copywatch.engines.delta.statistics import Statistics
@@ -19,6 +20,8 @@ from copywatch.engines.duckdb.session import DuckDbSession
 from copywatch.engines.sql.dialect import quoted
 
 RELATION = "cw_delta"
+# Beyond this, to see that each file is still there can cost more than a pruned scan.
+_MOST_FILES_RECALLED = 500
 _USUAL_BYTES = {Family.TEXT: 40, Family.BINARY: 40, Family.OTHER: 40, Family.DECIMAL: 16}
 _DELETED = (
     "SELECT coalesce(sum(len(list_filter(selection_vector, lambda kept: NOT kept))), 0) FROM cw_vectors"
@@ -62,6 +65,7 @@ class TableSession:
     def __init__(self, shared: Shared, table: DeltaTable, queries: DeltaQueries, where: str | None) -> None:
         self._shared, self._table, self._queries, self._where = shared, table, queries, where or ""
         self._known: Statistics | None = None
+        self._recalls = False
         self._too_large: set[tuple[frozenset[str], frozenset[Column]]] = set()
 
     def fetch(self, sql: str) -> list[Row]:
@@ -69,7 +73,10 @@ class TableSession:
             self._table.update_incremental()
             if isinstance(sql, Statement) and (answer := self._from_the_log(sql)):
                 return [answer]
-            return self._scanned(sql)
+            return self._answered(sql)
+
+    def recall_answers(self) -> None:
+        self._recalls = True
 
     def stream(self, sql: str) -> Iterator[Row]:
         with self._shared.guarded():
@@ -127,7 +134,18 @@ class TableSession:
             if function == "max"
             else Between(field, None, bound + slack)
         )
-        return self._scanned(self._queries.measure([measure], [near]))[0][0]
+        return self._answered(self._queries.measure([measure], [near]))[0][0]
+
+    def _answered(self, sql: str) -> list[Row]:
+        """A user's `where` may depend on the clock."""
+        if not self._recalls or self._where or len(self._statistics.paths) > _MOST_FILES_RECALLED:
+            return self._scanned(sql)
+        statistics = self._statistics
+        key = self._table.table_uri, statistics.version, hash(tuple(statistics.paths)), str(sql)
+        if (rows := ANSWERS.get(key)) is None or not statistics.has_every_file:
+            rows = self._scanned(sql)
+            ANSWERS.put(key, rows)
+        return rows
 
     def _scanned(self, sql: str) -> list[Row]:
         self._register(sql)

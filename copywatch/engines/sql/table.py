@@ -73,6 +73,7 @@ class SqlTable:
     activity: Callable[..., Activity | None] = lambda *_: None
     last_write: Callable[[], datetime | None] = lambda: None
     require_files: Callable[[], None] = lambda: None  # Raises if its log names a file that is lost.
+    recall_answers: Callable[[], None] = lambda: None  # Then an unchanged version is not read again.
     position: LogPosition | None = None  # Of its log, when it was opened.
     files: FileSet | None = None
     fit: Callable[[Partner], None] = lambda _: None  # Files learn their columns so, before any row is read.
