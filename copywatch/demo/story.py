@@ -34,7 +34,8 @@ def _quiet_days(stage: Stage, days: int) -> None:
 def _healthy(stage: Stage) -> None:
     stage.act("1. A healthy copy")
     stage.say("Each day a job copies the customers above its last_modified watermark into Delta.")
-    stage.job.add_customers(50_000)
+    for weeks in range(40, -1, -10):
+        stage.job.add_customers(10_000, age=timedelta(weeks=weeks, hours=1))
     stage.show_run(stage.job.run())
     _quiet_days(stage, 9)
     stage.check()

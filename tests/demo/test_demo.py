@@ -11,6 +11,7 @@ pytestmark = pytest.mark.slow
 STORY = (
     "OK: no findings",
     "14,000 rows are missing from dim_customer",
+    "back-filled",
     "NEW: FAILING",
     "MERGE INTO `dim_customer`",
     "RECOVERED",
