@@ -2,8 +2,9 @@
 
 import logging
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+from checks.findings import Severity
 from checks.incidents import Incident, Scope
 from checks.wording import counted, moment
 from copywatch.actions import on_call
@@ -79,10 +80,21 @@ def _refuse_early(context: Context, wish: Task, incident: Incident | None) -> No
             raise BadTerms("An incident about a connection closes once that can be read again.")
         if not wish.reason.strip():
             raise ReasonMissing("An acceptance needs a reason, for the record.")
+        if unseen := _unseen(incident, wish):
+            raise ActionRefused(f"It has changed since this page was loaded: {unseen} Reload the page.")
         Terms(wish.by, wish.reason, wish.lasting)
     others = (task for key, task in context.state.tasks.items() if key != wish.id)
     if sum(task.finished_at is None for task in others) >= _MOST_UNFINISHED:
         raise ActionRefused(f"{_MOST_UNFINISHED} requests are under way already. Let one of them finish.")
+
+
+def _unseen(incident: Incident, wish: Task) -> str | None:
+    """Whoever accepts 2 rows from an old tab must not write off the 9,000 that were found since."""
+    try:
+        news = [e for e in incident.timeline if datetime.fromisoformat(wish.shown) < e.at <= wish.asked_at]
+    except (ValueError, TypeError):  # The form did not come from a page.
+        return None
+    return next((event.text for event in reversed(news) if event.severity is not Severity.NOTE), None)
 
 
 def _queue(service: Service, task: Task, incident: Incident | None) -> None:

@@ -1,11 +1,14 @@
 """The route's actions, on a clock and a queue that the test controls."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import urlencode
 
 import pytest
 
+from checks.findings import Verdict
+from checks.incidents import Observation
 from copywatch.page.http import Request
 from copywatch.page.route import answer
 from copywatch.service.tasks import resend_tasks
@@ -65,6 +68,16 @@ def test_a_task_outlives_a_lost_message_and_is_done_once_for_a_repeated_one(on_c
     work(site.service, message)
     assert (on_call.follow(reply), on_call.incident.state) == (outcome, "resolved")
     assert [event.text for event in on_call.incident.timeline].count("A check was asked for by on-call.") == 1
+
+
+def test_a_loss_that_grew_after_the_page_was_loaded_is_not_accepted_from_it(on_call, site):
+    shown, incident = site.now.isoformat(), on_call.incident
+    site.now += timedelta(hours=1)
+    grown = replace(incident.problems[0].finding, count=9002, summary="9,002 rows are missing from t0.")
+    site.service.context().observe(Observation(incident.subject, Verdict(findings=(grown,))))
+    refusal = on_call.tap("accept", reason="Two test rows", shown=shown)
+    assert (refusal.status, "9,002 rows" in refusal.body, on_call.messages()) == (400, True, [])
+    assert on_call.tap("accept", reason="All of them", shown=site.now.isoformat()).status == 303
 
 
 def test_a_task_that_kills_its_workers_is_given_up(on_call, site, monkeypatch):
