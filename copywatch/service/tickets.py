@@ -151,6 +151,8 @@ class TicketWorker:
         now, spent, cost = service.clock(), pool.spent - began, self._cost(outcome)
         # Where a table cannot be compared in part, the whole comparison is simply what a look costs.
         escalated = may_escalate and ticket.depth is Depth.RECENT and state.rows.compared_at == context.now
+        account = Account.DOUBTS if escalated else ticket.account
+        doubted_at = now if account is Account.DOUBTS else schedule.doubted_at
         contract = (
             self._contract(context, state, outcome) if spoilt or "freshness" in outcome.steps_done else {}
         )
@@ -160,7 +162,7 @@ class TicketWorker:
             ticket = replace(ticket.released(), done=done, worked=ticket.worked + spent, cost=total, deaths=0)
             may_owe = not may_escalate or (schedule.owes_comparison and ticket.depth is not Depth.FULL)
             schedule = _with_next_comparison(
-                replace(schedule, touched_at=now, **contract), state.rows, may_owe
+                replace(schedule, touched_at=now, doubted_at=doubted_at, **contract), state.rows, may_owe
             )
             if goes_on:
                 return replace(schedule, ticket=replace(ticket, severed=ticket.severed or severed))
@@ -179,7 +181,6 @@ class TicketWorker:
             return _completed(schedule, ticket, now, terms)
 
         self._change_own(after)
-        account = Account.DOUBTS if escalated else ticket.account
         return Done(outcome, account, cost, check.blamed or connections.is_outdated_by(outcome))
 
     def _cost(self, outcome: TableOutcome) -> Seconds:

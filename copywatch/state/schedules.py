@@ -69,6 +69,7 @@ class TableSchedule:
     look_again_at: datetime | None = None  # From the table's state, which the planner does not read.
     terms: str | None = None  # A digest of the config under which it was last checked in full.
     owes_comparison: bool = False  # A sign asked for a full one, and the budget did not allow it.
+    doubted_at: datetime | None = None  # When the account of doubts last paid for one.
     costs: dict[str, Seconds] = field(default_factory=dict)  # Of the last whole check of each depth.
     run_end: datetime | None = None  # The latest that a check of its rows has seen,
     position: LogPosition | None = None  # and where the destination's log then stood.

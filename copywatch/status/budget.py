@@ -20,6 +20,7 @@ _LEAST_SPARE = 0.1  # Of the budget, so that runs are looked at however dear the
 _LEAST_FOR_LOOKS = 10.0  # Seconds a day.
 _PLANNED_FOR_LOOKS = 1 / 2  # Of what is spare,
 _MOST_KEPT_FOR_LOOKS = 2 / 3  # and the most of it that is kept from doubts.
+_KEPT_FOR_FIRST_DOUBTS = 1 / 6
 _UNPACED = _MOST_KEPT_FOR_LOOKS - _PLANNED_FOR_LOOKS
 
 
@@ -57,7 +58,15 @@ class Budgets:
         return key in self._plan[0]
 
     def allows(self, account: Account, job: JobConfig, schedule: TableSchedule, depth: Depth) -> bool:
-        return all(self._left(account, name) >= schedule.cost(depth, name) for name in job.connections)
+        """A table that is always in doubt, as with waiting deletes, leaves room for another's first sign."""
+        last = schedule.doubted_at
+        is_repeat = account is Account.DOUBTS and last is not None and abs(self._context.now - last) < _DAY
+
+        def left(name: str) -> float:
+            kept = self._spare(name) * _KEPT_FOR_FIRST_DOUBTS if is_repeat and self._sharers[name] > 1 else 0
+            return self._left(account, name) - kept
+
+        return all(left(name) >= schedule.cost(depth, name) for name in job.connections)
 
     def least_gap(self, job: JobConfig, schedule: TableSchedule) -> timedelta:
         """Between a table's looks. Or frequent runs would spend the day's budget early, for every table."""

@@ -226,6 +226,23 @@ def test_a_table_with_frequent_runs_leaves_budget_for_the_rest_of_the_day(make_s
     assert "t1" in [check["table"] for check in logged("check")]
 
 
+@pytest.mark.slow
+def test_a_table_that_stays_in_doubt_leaves_room_to_page_anothers_loss(make_site):
+    site = make_site(2)
+    site.settings["connections"]["from"]["budget"] = "0.1%"
+    site.lossy.add("t0")
+    costing(site, 1)
+    for number in range(22):
+        site.ran(f"r{number}", **({"table": "t0"} if number > 1 else {}))
+        site.run()
+    site.now += 360 * MINUTE
+    site.run()
+    site.lossy.add("t1")
+    site.ran("late", table="t1")
+    site.run(10)
+    assert {incident.subject.table for incident in site.incidents} == {"t0", "t1"}
+
+
 def test_the_daily_comparison_is_never_put_off_and_its_overrun_is_told(site, logged):
     site.settings["connections"]["from"]["budget"] = "0.001%"
     costing(site, 1)
