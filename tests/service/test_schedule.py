@@ -231,12 +231,10 @@ def test_a_table_that_stays_in_doubt_leaves_room_to_page_anothers_loss(make_site
     site = make_site(2)
     site.settings["connections"]["from"]["budget"] = "0.1%"
     site.lossy.add("t0")
-    costing(site, 1)
-    for number in range(22):
-        site.ran(f"r{number}", **({"table": "t0"} if number > 1 else {}))
+    for number in range(16):
+        costing(site, 1 if number else 2)
+        site.ran(f"r{number}", **({"table": "t0"} if number else {}))
         site.run()
-    site.now += 360 * MINUTE
-    site.run()
     site.lossy.add("t1")
     site.ran("late", table="t1")
     site.run(10)
