@@ -202,7 +202,9 @@ def _explained(seen: Inspection) -> tuple[Inspection, Purge | None]:
     purge = (
         None
         if seen.excuse
-        else find_purge(comparison, missing, source_rows=seen.source.rows, is_known=is_known)
+        else find_purge(
+            comparison, missing, seen.proof.ledger.sketch, source_rows=seen.source.rows, is_known=is_known
+        )
     )
     if purge:
         fresh = seen.fresh[Kind.ROWS_MISSING]

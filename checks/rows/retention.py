@@ -9,6 +9,7 @@ from checks.jobs import Write
 from checks.pairing import Pair, counterpart, pair
 from checks.rows.comparison import Comparison
 from checks.rows.counter import Group
+from checks.rows.ledger import Sketch
 from checks.rows.proof import Basis
 from checks.tables import Between, Checksum, Form, Measure
 from checks.wording import in_yaml
@@ -36,10 +37,13 @@ class Purge:
         return f"{start}last: {days}d}}` for a purge, or {fixed} for a cut-off," if days > 0 else fixed
 
 
-def find_purge(comparison: Comparison, missing: Group, *, source_rows: int, is_known: bool) -> Purge | None:
+def find_purge(
+    comparison: Comparison, missing: Group, before: Sketch | None, *, source_rows: int, is_known: bool
+) -> Purge | None:
     """The column by which the missing rows are just those older than the whole destination.
 
-    A few ancient rows are a back-fill, unless the destination had them. So are ones with the newest keys.
+    A few ancient rows are a back-fill, unless the destination had them. So are ones with the newest keys,
+    and ones that the source has gained since the last look.
     """
     if comparison.spec.write is Write.OVERWRITE or not missing.rows:
         return None
@@ -60,7 +64,7 @@ def find_purge(comparison: Comparison, missing: Group, *, source_rows: int, is_k
     older = source.table.measure(*counts, where=source.view.where) if found else ()
     for (column, low), rows in zip(found, older, strict=True):
         if abs(rows - missing.rows) <= missing.rows // 10 and (
-            is_known or not _are_newest(comparison, missing)
+            is_known or not (_are_newest(comparison, missing) or _were_added(comparison, missing, before))
         ):
             return Purge(column.name, low, column.form is Form.INSTANT)
     return None
@@ -110,3 +114,11 @@ def _are_newest(comparison: Comparison, missing: Group) -> bool:
     side = comparison.destination
     (highest,) = side.table.measure(Measure("max", side.view.key[0]), where=side.view.where)
     return bool(highest is not None and median_low(int(each.key[0] or 0) for each in missing.kept) > highest)
+
+
+def _were_added(comparison: Comparison, missing: Group, before: Sketch | None) -> bool:
+    if not (comparison.watermark and before and before.checksums) or before.highest is None:
+        return False
+    side, behind = comparison.source, Between(comparison.watermark.source, up_to=before.highest)
+    (rows,) = side.table.measure(Measure("count", where=(behind,)), where=side.view.where)
+    return bool(2 * (rows - sum(held for held, _, _ in before.checksums.values())) > missing.rows)

@@ -274,6 +274,17 @@ def test_a_destination_that_keeps_only_new_rows_pages_once_with_the_line_to_add(
     assert closed["resolution"] == "accepted"
 
 
+def test_history_that_the_source_gains_is_no_purge_of_the_destination(watch):
+    rows = [written(day, 1, hours=24 * (day - 30))[0] for day in range(30)]
+    copy = nightly(watch, rows=rows[20:])
+    copy.fill(rows, rows[20:], NAMED)
+
+    found = [copy.check(hours=hours)["rows_missing"] for hours in (1, 2)]
+
+    assert [(each["count"], each["reason"]) for each in found] == [(20, "behind_watermark")] * 2
+    assert not any("window" in each["advice"] for each in found)
+
+
 def test_a_dropped_primary_key_weakens_nothing(watch):
     copy = watch()
     del copy.table["key"]
