@@ -173,7 +173,8 @@ def test_one_row_that_is_nearly_right_among_stale_ones_shows_no_habit(watch):
     copy = watch()
     rows = [(1, at(1.5)), *((key, at(key - 100)) for key in range(2, 41))]
     copy.fill(rows, ROWS)
-    assert copy.check().counts == {"rows_stale": 40}
+    checked = copy.check()
+    assert (checked.counts, checked.result["checked"][0]["waiting"]) == ({"rows_stale": 39}, 1)
 
 
 @pytest.mark.parametrize(("kind", "shown"), [("decimal(38,0)", int), ("double", lambda n: f"{n}.0")])

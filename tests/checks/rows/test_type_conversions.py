@@ -196,7 +196,10 @@ def test_a_key_may_change_its_case_where_both_sides_ignore_case(watch, engine, k
 def test_case_counts_where_one_side_minds_it(watch):
     copy = watch()
     copy.fill(
-        [("ABC", at(1))], [("abc", at(1))], COLUMNS | {"id": "text COLLATE NOCASE"}, COLUMNS | {"id": "text"}
+        [("ABC", at(1)), ("z", at(2))],
+        [("abc", at(1)), ("z", at(2))],
+        COLUMNS | {"id": "text COLLATE NOCASE"},
+        COLUMNS | {"id": "text"},
     )
     assert copy.check()["rows_missing"]["keys"] == [["ABC"]]
 

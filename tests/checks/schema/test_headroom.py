@@ -100,6 +100,6 @@ def test_statistics_spare_a_large_table_the_scan(watch):
             side.execute(f"ANALYZE {table}" if analyse else "SELECT 1")
         return watched.check().result["checked"][0]["queries"]
 
-    needless = queries("bigint", analyse=False)
-    assert queries("int", analyse=True) == needless
-    assert queries("int", analyse=False) == needless + 1
+    queries("bigint", analyse=False)  # A first look asks more.
+    assert queries("int", analyse=True) == queries("bigint", analyse=True)
+    assert queries("int", analyse=False) == queries("bigint", analyse=False) + 1
