@@ -25,7 +25,7 @@ def after_full_look(seen: Inspection, began: datetime) -> Ledger:
     before = seen.proof.ledger
     ledger = replace(before, reload=seen.reload, restarted_below=seen.restarted_below)
     if seen.excuse:
-        return ledger
+        return replace(ledger, waiting=_sightings_in_reload(seen, began))
     now, sides = seen.proof.evidence.now, (seen.source, seen.destination)
     ledger = replace(
         _settling(ledger, seen),
@@ -174,6 +174,20 @@ def _sightings(seen: Inspection, began: datetime) -> tuple[Sighting, ...]:
             )
         )
     return _bounded(kept)
+
+
+def _sightings_in_reload(seen: Inspection, began: datetime) -> tuple[Sighting, ...]:
+    """A new row that the reload does not bring has waited since it was first missed."""
+    before = seen.proof.ledger.waiting
+    if seen.proof.ledger.reload:
+        return before
+    unproved = {each.identity for each in seen.pending.kept if each.proof is None}
+    new = (
+        replace(each, fingerprints=each.fingerprints & unproved)
+        for each in _sightings(seen, began)
+        if each.since == began and not each.overflowed and each.fingerprints & unproved
+    )
+    return _bounded([*before, *new])
 
 
 def _is_still_behind(seen: Inspection) -> bool:

@@ -78,3 +78,7 @@ def test_the_oracle_catches_a_spoilt_product(monkeypatch, spoil, error):
     spoil(monkeypatch)
 
     assert any(sort == error for seed in SEEDS for sort, *_ in play([seed]).errors)
+
+
+def test_a_row_first_missed_during_a_reload_has_waited_since_then():
+    assert play([258, 880]).errors == []
