@@ -60,10 +60,13 @@ def _changes(
 ) -> tuple[dict[int, Change], dict[int, Key]]:
     """The sampled rows of which no copy is as the source has it now, and their keys."""
     known, hashes = (before.changes, before.hashes) if before else ({}, {})
+    # Either side can have changed: the source's row, or the copies of it.
+    were = {number: _unlike(*each) for number, each in before.copies.items()} if before else {}
     suspects = {
         number
-        for number, (copies, total, row) in present.copies.items()
-        if number in known or (hashes.get(number) != row and (total - copies * row) % HASH_END)
+        for number, each in present.copies.items()
+        if number in known
+        or ((unlike := _unlike(*each)) and (hashes.get(number), were.get(number)) != (each[2], unlike))
     }
     if not suspects:
         return {}, {}
@@ -81,6 +84,11 @@ def _changes(
                 key,
             )
     return changes, keys
+
+
+def _unlike(copies: int, total: int, row: int) -> int:
+    """A checksum of the copies that are other than the source's row."""
+    return (total - copies * row) % HASH_END
 
 
 def _judge_loads(
