@@ -264,6 +264,7 @@ def _last_run(ledger: Ledger, seen: Inspection) -> datetime | None:
         seen.waiting.rows
         or ledger.waiting[0].since < began
         or any(each.watermark is None for each in pending.kept if each.kind in _UNCOPIED)
+        or any(each.kind is Kind.ROWS_EXTRA for each in pending.kept)  # A delete bears no time.
     ):
         return None
     start = as_stored(began, watermark.source.column, seen.comparison.spec.source_timezone)
