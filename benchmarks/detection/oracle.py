@@ -45,6 +45,7 @@ class _Times:
     paged: int | None = None
     put_off: bool = False
     masked: bool = False
+    first_row: Row | None = None  # The source's, when a check could first see it.
 
 
 @dataclass
@@ -89,7 +90,7 @@ class Oracle:
         for gap, times in self._gaps.items():
             times.paged = (times.paged or now) if said.failing else None
             if times.seen is None:
-                times.seen = now
+                times.seen, times.first_row = now, self.world.source.rows.get(gap.key)
                 self.world.agenda.at(
                     now + self._grace + 2 * TICK, lambda g=gap, t=times: self._fall_due(g, t)
                 )
@@ -153,8 +154,9 @@ class Oracle:
         older = [gap for gap, times in open_gaps.items() if times.arose < (said.whole_as_of or 0)]
         for gap in older:
             # Lost, and then written again before any check: the tables are just as if the row were new.
-            row, times = self.world.source.rows.get(gap.key), open_gaps[gap]
-            if times.seen is None and row and self.world.plan.watermark == "timestamp":
+            times = open_gaps[gap]
+            row = self.world.source.rows.get(gap.key) if times.seen is None else times.first_row
+            if not times.masked and row and self.world.plan.watermark == "timestamp":
                 times.masked = (row.stamp or 0) > said.whole_as_of and not self.world.is_healthy
                 self.masked += times.masked
         if older := [gap for gap in older if not open_gaps[gap].masked]:
