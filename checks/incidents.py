@@ -107,6 +107,7 @@ class Incident:
     resolution: Resolution | None = None
     worst_count: int | None = None  # The most rows that one of its findings counted.
     tables: tuple[str, ...] = ()  # Every table that its findings have named.
+    declared: bool = False  # Some of its rows were let go unrepaired, so it cannot end as recovered.
 
     def __post_init__(self) -> None:
         findings = [problem.finding for problem in self.problems]
@@ -200,14 +201,15 @@ def advance(incident: Incident | None, seen: Observation, now: datetime) -> Chan
         )
         return Change(_holding(blank, problems, events), Reason.OPENED)
     if not problems:
-        how = Resolution.ACCEPTED if seen.verdict.declared else seen.resolution
+        is_partial = incident.declared and seen.resolution is Resolution.MENDED
+        how = Resolution.ACCEPTED if seen.verdict.declared or is_partial else seen.resolution
         timeline = _extended(incident.timeline, [*events, Event(now, seen.ending or _ENDINGS[how])])
         resolved = replace(incident, resolved_at=now, resolution=how, timeline=timeline)
         return Change(resolved, _CLOSING_CARDS.get(how))
     mended = {p.finding.kind for p in before.values()} - {p.finding.kind for p in problems}
     if seen.resolution is not Resolution.REMOVED:
         events += [Event(now, f"No more {kind}.", kind) for kind in sorted(mended)]
-    after = _holding(incident, problems, events)
+    after = replace(_holding(incident, problems, events), declared=incident.declared or seen.verdict.declared)
     if is_worse(after, incident):
         return Change(replace(after, acknowledged_at=None), Reason.WORSE)
     return Change(after)

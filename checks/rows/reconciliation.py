@@ -19,7 +19,7 @@ from checks.rows.recipe import is_recipe
 from checks.rows.reloads import Excuse
 from checks.rows.reporting import row_findings, row_remarks
 from checks.rows.retention import Purge, find_purge, find_restart
-from checks.rows.snapshots import judge_snapshots, snapshot_findings
+from checks.rows.snapshots import has_let_go, judge_snapshots, snapshot_findings
 from checks.rows.tally import ALWAYS_COUNTED, Activities, Tally, first_tally
 from checks.rows.values import with_values
 from checks.tables import Versions
@@ -142,7 +142,7 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
         frozenset(covers | _OF_WATERMARKS),
         tuple(row_remarks(seen, excuse)),
         None if failing else ledger.whole_until,
-        declared=seen.followed.declared,
+        declared=seen.followed.declared or has_let_go(seen, ledger.snapshots),
     )
     amiss = failing or excuse or not all(map(seen.proof.is_above, seen.pending.kept)) or has_jumped(seen, now)
     memory = replace(

@@ -52,4 +52,7 @@ def _is_accounted_for(reload: Reload, evidence: RunEvidence, last_look: datetime
     """Whether the latest known run is what left the table so."""
     if evidence.runs is None or (last_look and not evidence.shown_since(last_look)):
         return False
-    return evidence.runs.latest.rows_written == reload.rows or not evidence.may_be_behind
+    runs = evidence.runs
+    # Until the job's pace is known, the next run may have begun at any time.
+    is_up_to_date = bool(runs.usual_gap or runs.longest_gap) and not evidence.may_be_behind
+    return runs.latest.rows_written == reload.rows or is_up_to_date

@@ -158,6 +158,19 @@ def _judge_loads(
     return Judged(replace(present, complete=True, short=found), rows)
 
 
+def has_let_go(seen: Inspection, after: Snapshots | None) -> bool:
+    """Whether a row that a snapshot lacked has since left the source or the scope, so that none has it."""
+    comparison, before = seen.comparison, seen.proof.ledger.snapshots
+    short = before.short if before else None
+    if not short or short.kind is not Kind.ROWS_MISSING or comparison.keyless:
+        return False
+    if after and after.short == short:
+        return False
+    side, keys = comparison.source, set(short.keys)
+    in_scope = replace(side, always=side.view.where).lookup(Buckets(native=comparison.native), keys)
+    return bool(keys - in_scope.keys())
+
+
 def snapshot_findings(seen: Inspection, judged: Judged) -> Iterator[Finding]:
     spec, memory, fields = seen.comparison.spec, judged.memory, seen.comparison.source.view.key
     cause, advice = EXPLANATIONS[Cause.LEFT_OUT]

@@ -82,3 +82,17 @@ def test_the_oracle_catches_a_spoilt_product(monkeypatch, spoil, error):
 
 def test_a_row_first_missed_during_a_reload_has_waited_since_then():
     assert play([258, 880]).errors == []
+
+
+@pytest.mark.parametrize("seed", [821, 656, 1873])
+def test_a_loss_of_which_some_rows_left_the_scope_does_not_end_as_recovered(seed):
+    assert play([seed]).errors == []
+
+
+@pytest.mark.parametrize("seed", [923, 1294])
+def test_a_second_reload_that_the_history_does_not_list_yet_pages_nobody(seed):
+    assert play([seed]).errors == []
+
+
+def test_a_job_whose_first_load_has_landed_since_a_look_has_not_stood_still():
+    assert play([297]).errors == []
