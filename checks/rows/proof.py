@@ -108,6 +108,8 @@ class Proof:
         """Whether a destination that keeps all it gets has got neither its rows nor any later one."""
         if self._spec.mirrors_deletes or self._spec.write is Write.OVERWRITE or sighting.highest is None:
             return False
+        if self.mark is not None and (sighting.mark is None or self.mark > sighting.mark):
+            return False  # A run that was under way at that look has written since.
         reached = self._top is not None and self._top + self._step >= sighting.highest
         return not reached and not self.evidence.had_chance(sighting.until or sighting.since)
 
