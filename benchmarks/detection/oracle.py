@@ -66,6 +66,7 @@ class Oracle:
         self._told_keys: set[int] = set()  # With the mended ones, which a check may not have been sure of.
         self._named: set[Gap] = set()  # By the latest check.
         self._accepted: dict[Gap, Row | None] = {}  # With the source's row at that time.
+        self._in_older_snapshots: set[Gap] = set()  # Accepted as absent from the latest only.
         self._was_overdue = False
         self.world.agenda.after_each = self.follow
         self.follow()
@@ -78,6 +79,11 @@ class Oracle:
     def follow(self) -> None:
         now = self.world.agenda.now
         self._was_overdue |= any(now - times.arose >= self._grace for times in self._gaps.values())
+        # To lose the older copies as well is another loss than the one that was accepted.
+        for gap in [gap for gap in self._in_older_snapshots if not self.world.job.copies.get(gap.key)]:
+            self._in_older_snapshots.remove(gap)
+            self._accepted.pop(gap, None)
+            self._gaps.pop(gap, None)
         self._gaps = {gap: self._gaps.get(gap) or _Times(now) for gap in self._differences()}
         self._accepted = {gap: row for gap, row in self._accepted.items() if gap in self._gaps}
 
@@ -102,6 +108,9 @@ class Oracle:
     def accept(self) -> None:
         """The user has just been shown the lost rows, and accepts them."""
         self._accepted |= {gap: self.world.source.rows.get(gap.key) for gap in self._named}
+        if self.world.plan.takes_snapshots:
+            copies = self.world.job.copies
+            self._in_older_snapshots |= {g for g in self._named if g.sort == "absent" and copies.get(g.key)}
         self._told = set()
         for times in self._gaps.values():
             times.paged = None
