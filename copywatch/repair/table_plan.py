@@ -157,6 +157,10 @@ def _may_be_stopped(diagnosis: Diagnosis) -> bool:
         unproved = diagnosis.inputs.runs is None or not diagnosis.inputs.spec.watermark
         return any(unproved or gap.severity is Severity.WARNING for gap in diagnosis.of_kind(Kind.COUNT_GAP))
     proof, has_history = diagnosis.seen.proof, diagnosis.inputs.runs is not None
+    spec = diagnosis.inputs.spec
+    # Rows that were once there do not show where the job's watermark is now: it may have been reset.
+    if spec.write is Write.APPEND and spec.watermark and Cause.VANISHED in _causes(diagnosis):
+        return True
     passed = max((mark for mark in (proof.mark, proof.ledger.settled) if mark is not None), default=None)
     for kind in (Kind.ROWS_MISSING, Kind.ROWS_STALE):
         for each in diagnosis.seen.proved[kind].kept:

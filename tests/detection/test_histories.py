@@ -96,3 +96,8 @@ def test_a_second_reload_that_the_history_does_not_list_yet_pages_nobody(seed):
 
 def test_a_job_whose_first_load_has_landed_since_a_look_has_not_stood_still():
     assert play([297]).errors == []
+
+
+@pytest.mark.parametrize("seed", [540, 1770, 1774])
+def test_a_back_fill_of_vanished_rows_is_not_appended_again_by_the_job(seed):
+    assert play([seed]).errors == []
