@@ -72,8 +72,8 @@ def never_confirmed(suspicions: Mapping[str, Suspicion]) -> Unreadable | None:
     return Unreadable(
         f"{_MOST_LOOKS} or more checks in a row saw a fault that the lag of a Lakehouse's SQL endpoint "
         "could explain. It slept between them, so none could confirm the fault or rule it out.",
-        "Check again within 4 to 15 minutes. To end this, connect as `delta`, or let copywatch refresh "
-        "the endpoint, which takes a `fabric` run source and the Contributor role.",
+        "Check again within 4 to 15 minutes. To end this, read the table in OneLake, or let copywatch "
+        "refresh the endpoint, which takes a `fabric` run source and the Contributor role.",
     )
 
 

@@ -57,7 +57,7 @@ def admit(headers: Mapping[str, str]) -> str:
         )
     except ValueError:
         raise NotAdmitted(401, _SIGN_IN) from None
-    users, groups = _listed(USERS_SETTING), _listed(GROUPS_SETTING)
+    users, groups = _listed(os.environ.get(USERS_SETTING, "")), _listed(os.environ.get(GROUPS_SETTING, ""))
     if not users and not groups:
         raise NotAdmitted(403, _NAME_SOMEONE)
     ids, names = [*principal.values(_OBJECT_IDS), caller], principal.values(_SIGN_IN_NAMES)
@@ -75,5 +75,5 @@ def admit(headers: Mapping[str, str]) -> str:
     raise NotAdmitted(403, why)
 
 
-def _listed(setting: str) -> set[str]:
-    return set(os.environ.get(setting, "").lower().replace(",", " ").split())
+def _listed(names: str) -> set[str]:
+    return set(names.lower().replace(",", " ").split())

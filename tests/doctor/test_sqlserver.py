@@ -86,7 +86,7 @@ def test_a_table_that_is_listed_but_denied_gets_its_grant(copy, doctor, monkeypa
 def test_stored_rows_that_cannot_be_seen_are_row_level_security(copy, doctor):
     copy.fill([], [])
     copy.source.execute(
-        "CREATE VIEW sys.partitions AS SELECT 9 AS rows, 1 AS index_id, '[dbo].[src]' AS object_id"
+        "CREATE OR REPLACE VIEW sys.partitions AS SELECT 9 AS rows, 1 AS index_id, '[dbo].[src]' AS object_id"
     )
     outcome = doctor(copy.config)
     assert (outcome.exit_code, "Row-level security hides every row" in outcome.stdout) == (3, True)
