@@ -3,7 +3,7 @@
 import json
 import os
 from base64 import b64encode
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
 
@@ -79,11 +79,14 @@ class _Forwarder(BaseHTTPRequestHandler):
 @contextmanager
 def functions_host():
     """Hands requests to the route, and the Storage queue's messages to their trigger."""
+    from azure.core.exceptions import ResourceExistsError
     from azure.storage.queue import QueueClient, TextBase64DecodePolicy
 
     secret, stop = os.environ["AzureWebJobsStorage"], Event()  # noqa: SIM112
     queue = QueueClient.from_connection_string(secret, QUEUE, message_decode_policy=TextBase64DecodePolicy())
-    queue.create_queue()
+    with suppress(ResourceExistsError):  # Other tests share this Azurite.
+        queue.create_queue()
+    queue.clear_messages()
 
     def listen():
         while not stop.wait(0.05):
