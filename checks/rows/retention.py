@@ -63,9 +63,11 @@ def find_purge(
     counts = (Measure("count", where=(Between(p.source, up_to=low - p.tolerance),)) for p, low in found)
     older = source.table.measure(*counts, where=source.view.where) if found else ()
     for (column, low), rows in zip(found, older, strict=True):
-        if abs(rows - missing.rows) <= missing.rows // 10 and (
-            is_known or not (_are_newest(comparison, missing) or _were_added(comparison, missing, before))
-        ):
+        if abs(rows - missing.rows) <= missing.rows // 10:
+            if not is_known and (
+                _are_newest(comparison, missing) or _were_added(comparison, missing, before)
+            ):
+                return None
             return Purge(column.name, low, column.form is Form.INSTANT)
     return None
 
