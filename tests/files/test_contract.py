@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.checks.rows.test_against_sets import KEYS, expected, random_copy
+from tests.checks.rows.test_against_sets import KEYS, assert_set_difference, random_copy
 from tests.engines import conftest as engine_fixtures
 from tests.engines import test_contract as contract
 from tests.support.files import Blobs, Folder
@@ -47,10 +47,4 @@ def test_findings_equal_a_set_difference(tmp_path, cli, engine, seed):
     for table, rows, form in zip(("src", "dst"), (source, copied), forms, strict=True):
         engine.write(table, columns | {"changed": "timestamp"}, rows, form=form)
 
-    checked = copy.check()
-
-    truth = {kind: keys for kind, keys in expected(source, copied, append).items() if keys}
-    found = {kind: count for kind, count in checked.counts.items() if kind.startswith(("rows_", "check_"))}
-    assert found == {kind: len(keys) for kind, keys in truth.items()}
-    for kind, keys in truth.items():
-        assert checked[kind]["keys"] == [list(key) for key in sorted(set(keys))[:100]]
+    assert_set_difference(copy.check(), source, copied, append)

@@ -63,6 +63,14 @@ def expected(source, copied, append):
     }
 
 
+def assert_set_difference(checked, source, copied, append):
+    truth = {kind: keys for kind, keys in expected(source, copied, append).items() if keys}
+    found = {kind: count for kind, count in checked.counts.items() if kind.startswith(("rows_", "check_"))}
+    assert found == {kind: len(keys) for kind, keys in truth.items()}
+    for kind, keys in truth.items():
+        assert checked[kind]["keys"] == [list(key) for key in sorted(set(keys))[:100]]
+
+
 @pytest.mark.parametrize("seed", range(110))
 def test_findings_equal_a_set_difference(watch, monkeypatch, seed):
     rng = random.Random(seed)
@@ -82,10 +90,4 @@ def test_findings_equal_a_set_difference(watch, monkeypatch, seed):
     copy.table |= {"key": list(columns), "write": "append" if append else "merge"}
     copy.fill(source, copied, columns | {"changed": "timestamp"}, key=list(columns) * rng.randrange(2))
 
-    checked = copy.check()
-
-    truth = {kind: keys for kind, keys in expected(source, copied, append).items() if keys}
-    found = {kind: count for kind, count in checked.counts.items() if kind.startswith(("rows_", "check_"))}
-    assert found == {kind: len(keys) for kind, keys in truth.items()}
-    for kind, keys in truth.items():
-        assert checked[kind]["keys"] == [list(key) for key in sorted(set(keys))[:100]]
+    assert_set_difference(copy.check(), source, copied, append)
