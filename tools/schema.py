@@ -1,10 +1,15 @@
 """Writes the config's JSON Schema, for editors. Run it with `make schema`."""
 
+import ast
+import inspect
 import json
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from copywatch.config.model import Config
+from copywatch.config.values import Model
 
 SCHEMA_FILE = Path(__file__).parents[1] / "copywatch" / "config" / "copywatch.schema.json"
 
@@ -15,9 +20,12 @@ _ALSO_TEXT = ("TableRef", "FreshnessConfig")
 
 def schema_text() -> str:
     schema = Config.model_json_schema()
+    classes = {each.__name__: each for each in _subclasses(Model)}
     for model in (schema, *schema["$defs"].values()):
-        model.pop("title", None)
+        title = model.pop("title", None)
+        descriptions = _descriptions(classes[title]) if title in classes else {}
         for name, field in model.get("properties", {}).items():
+            field |= {"description": descriptions[name]} if name in descriptions else {}
             model["properties"][name] = _field(
                 name, field, optional=model is schema or name not in model.get("required", ())
             )
@@ -27,6 +35,22 @@ def schema_text() -> str:
     schema["$defs"]["Write"]["enum"].append("upsert")
     heading = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "copywatch config"}
     return json.dumps(heading | schema | {"patternProperties": {"^x-": {}}}, indent=2) + "\n"
+
+
+def _subclasses(model: type[Model]) -> Iterator[type[Model]]:
+    for each in model.__subclasses__():
+        yield from (each, *_subclasses(each))
+
+
+def _descriptions(model: type[Model]) -> dict[str, str]:
+    """The string under each field. Pydantic can read these, but then does so at every start."""
+    found: dict[str, str | None] = {}
+    for base in reversed(model.__mro__[: model.__mro__.index(Model)]):
+        for field, after in pairwise([*ast.parse(inspect.getsource(base)).body[0].body, None]):
+            if isinstance(field, ast.AnnAssign):
+                is_text = isinstance(after, ast.Expr) and isinstance(after.value, ast.Constant)
+                found[field.target.id] = inspect.cleandoc(after.value.value) if is_text else None
+    return {field.alias or name: found[name] for name, field in model.model_fields.items() if found[name]}
 
 
 def _field(name: str, field: dict[str, Any], optional: bool) -> dict[str, Any]:

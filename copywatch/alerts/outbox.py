@@ -7,12 +7,12 @@ from time import monotonic
 
 from checks.incidents import Subject
 from copywatch.alerts.channels.protocol import Channel, Message
-from copywatch.alerts.channels.registry import open_channel
 from copywatch.alerts.leases import ChannelLease
 from copywatch.alerts.news import Pointers
 from copywatch.alerts.transport import Refusal, Sender, post
 from copywatch.base.result import Delivery
 from copywatch.config.selection import select
+from copywatch.config.services import ChannelConfig
 from copywatch.context import Context
 from copywatch.state.cases import Alert
 from copywatch.state.routing import Routing
@@ -25,7 +25,7 @@ _MOST_REFUSALS = 5
 
 def deliver(context: Context, send: Sender = post) -> tuple[Delivery, ...]:
     """Try each channel that has pending alerts, once. What is not sent is kept for the next pass."""
-    channels = {name: open_channel(settings, send) for name, settings in context.config.channels.items()}
+    channels = _opened(context.config.channels, send)
     routing, watched = context.routing(), select(context.config).concerns(context.config)
     pending = context.state.incidents.settle(tuple(channels), routing.audience, watched, context.now)
     waiting = {
@@ -33,6 +33,14 @@ def deliver(context: Context, send: Sender = post) -> tuple[Delivery, ...]:
         for name, channel in channels.items()
     }
     return tuple(_serve(context, name, channels[name], count) for name, count in waiting.items() if count)
+
+
+def _opened(channels: dict[str, ChannelConfig], send: Sender) -> dict[str, Channel]:
+    if not channels:  # The cards and the digest take a while to import.
+        return {}
+    from copywatch.alerts.channels.registry import open_channel
+
+    return {name: open_channel(settings, send) for name, settings in channels.items()}
 
 
 def channel_lease(context: Context, name: str, channel: Channel) -> ChannelLease:

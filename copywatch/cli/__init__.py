@@ -1,7 +1,5 @@
 """The `copywatch` command. Each command imports what it needs when it runs, to keep start-up short."""
 
-import atexit
-import gc
 import io
 import sys
 from typing import Annotated
@@ -76,9 +74,6 @@ app.command()(on_call.digest)
 
 
 def main() -> None:
-    # Imports and fetched rows make many objects and almost no cycles, so collecting often is wasted time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows has a code page, which lacks most names.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -29,7 +29,6 @@ class Model(BaseModel):
         extra="forbid",
         frozen=True,
         defer_build=True,
-        use_attribute_docstrings=True,
         hide_input_in_errors=True,
     )
 

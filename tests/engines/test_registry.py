@@ -32,7 +32,7 @@ def test_each_type_of_connection_has_an_engine():
 
 
 def test_the_registry_loads_no_driver():
-    code = "import sys, copywatch.engines.registry; print(*sys.modules)"
+    code = "import sys, copywatch.engines.registry as r; dict(r.ENGINES); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
     assert not {"psycopg", "pyodbc", "mssql_python", "duckdb", "deltalake", "sqlglot", "requests"} & set(
         loaded

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from checks.incidents import Incident
-from copywatch.alerts.digest import DailyDigest
 from copywatch.alerts.news import Pointers
 from copywatch.alerts.transport import Refusal
 from copywatch.base.trials import TrialResult
 from copywatch.state.cases import Alert
+
+if TYPE_CHECKING:
+    from copywatch.alerts.digest import DailyDigest
 
 IsMuted = Callable[[Incident], bool]
 
@@ -28,7 +30,7 @@ class Channel(Protocol):
     def threads(self, pending: list[Alert], pointers: Pointers, is_muted: IsMuted) -> list[list[Message]]:
         """The most urgent first. A thread's messages must arrive in order."""
 
-    def send_digest(self, digest: DailyDigest) -> Refusal | None: ...
+    def send_digest(self, digest: "DailyDigest") -> Refusal | None: ...
 
     def send_trial(self, now: datetime) -> Refusal | None: ...
 
