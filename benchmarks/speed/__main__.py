@@ -23,6 +23,8 @@ from benchmarks.speed.scenarios import Scenario, scenarios
 from benchmarks.speed.tools import Site
 from tests.support.servers import PostgresServer
 
+_WITH_A_KEY = "--values with a key"
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -49,19 +51,20 @@ def main() -> None:
         for scenario in chosen:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             site = Site(port, lake, scratch)
-            _build(scenario, site)
+            for each in filter(None, (scenario, scenario.beside)):
+                _build(each, site)
             ratios[scenario.title] = _measure(scenario, site, peers=not options.no_peers)
             if scenario.delta and scenario.load:
                 notes.append(reads(scenario, site))
-    for name, (title, measure) in others.items():
-        if name in options.names if options.names else options.large or not name.endswith("-large"):
-            ratios[title] = measure(title)
+        for name, (title, measure) in others.items():
+            if name in options.names if options.names else options.large or not name.endswith("-large"):
+                ratios[title] = measure(title, lake)
     print("", *notes, sep="\n")
     if options.chart:
         options.chart.write_text(chart(ratios))
 
 
-def _without_postgres(rows: int, peers: bool) -> dict[str, tuple[str, Callable[[str], dict[str, float]]]]:
+def _without_postgres(rows: int, peers: bool) -> dict[str, tuple[str, Callable[..., dict[str, float]]]]:
     """The large ones are there for their memory, so one turn will do."""
     parquet, maria = (f"5 missing, {source} to Delta, sweep off" for source in ("Parquet files", "MariaDB"))
     return {
@@ -113,16 +116,17 @@ def _execute(site: Site, databases: list[str], sql: str) -> None:
 
 
 def _measure(scenario: Scenario, site: Site, peers: bool) -> dict[str, float]:
-    """A run through the relay counts the wire and warms the cache. Then the tools take three turns."""
+    """A run through the relay counts the wire and warms the cache. Then the tools take turns."""
     contenders = {"floor": tools.floor, "copywatch": tools.copywatch}
     contenders |= {"reladiff": tools.reladiff} if peers and scenario.differences else {}
     contenders |= {"datacompy": tools.datacompy} if peers and scenario.datacompy else {}
     contenders |= {"Soda Core": tools.soda} if peers and scenario.soda else {}
+    contenders |= {_WITH_A_KEY: lambda _, at: tools.copywatch(scenario.beside, at)} if scenario.beside else {}
     wires, rounds = {}, {name: [] for name in contenders}
     for name, tool in contenders.items():
         with Wire(site.port) as wires[name]:
             _checked(name, tool(scenario, replace(site, port=wires[name].port)), site)
-    for _ in range(3):
+    for _ in range(scenario.turns):
         for name, tool in contenders.items():
             rounds[name].append(_checked(name, tool(scenario, site), site))
     seconds = {name: median(timed.seconds for timed in runs) for name, runs in rounds.items()}
@@ -134,7 +138,12 @@ def _measure(scenario: Scenario, site: Site, peers: bool) -> dict[str, float]:
             f"| {sum(wire.sizes) / 1e6:.2f} | {peak:.0f} |",
             flush=True,
         )
-    return {name: seconds[name] / seconds["floor"] for name in contenders if name != "floor"}
+    if scenario.beside:
+        ratio = seconds["copywatch"] / seconds[_WITH_A_KEY]
+        print(f"| | copywatch / {_WITH_A_KEY} | | {ratio:.2f} | | | |", flush=True)
+    return {
+        name: seconds[name] / seconds["floor"] for name in contenders if name not in ("floor", _WITH_A_KEY)
+    }
 
 
 def _checked(name: str, prepared: tools.Prepared, site: Site) -> Timed:

@@ -59,6 +59,10 @@ def build_delta(folder: Path, table: Table) -> None:
 
 
 def append_delta(folder: Path, table: Table, numbers: str) -> None:
+    write_deltalake(folder / table.name, in_duckdb(table, numbers), mode="append")
+
+
+def in_duckdb(table: Table, numbers: str) -> duckdb.DuckDBPyRelation:
     db = duckdb.connect().execute("SET TimeZone = 'UTC'")
-    rows = db.sql(f"SELECT * REPLACE (changed::timestamptz AS changed) FROM ({table.select(numbers)})")
-    write_deltalake(folder / table.name, rows, mode="append")
+    zoned = "make_timestamptz(epoch_us(changed))"  # A cast would ask the calendar for each row.
+    return db.sql(f"SELECT * REPLACE ({zoned} AS changed) FROM ({table.select(numbers)})")

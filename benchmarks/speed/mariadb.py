@@ -3,6 +3,8 @@
 import json
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from benchmarks.speed.data import Table, build_delta
@@ -11,17 +13,19 @@ from benchmarks.speed.tools import PEERS, Prepared
 from tests.support.servers import MariaDbServer
 
 
-def measure(title: str, rows: int, turns: int, peers: bool = False) -> dict[str, float]:
+def measure(title: str, lake: Path, rows: int, turns: int, peers: bool = False) -> dict[str, float]:
     whole, (five, lost) = Table("items", rows), five_short(rows)
     with MariaDbServer("--innodb-buffer-pool-size=1G") as server, tempfile.TemporaryDirectory() as folder:
         scratch, database = Path(folder), server.create_database()
         url = server.url(database)
-        for table in (whole, five) if peers else (whole,):
-            _build(server, database, table)
-        build_delta(scratch / "lake", five)
-        check = copywatch_to_delta({"type": "mysql", "url": url}, {"source": "items"}, scratch, lost)
-        tools = {"floor": _floor(url, scratch, rows), "copywatch": check}
-        tools |= {"reladiff": _reladiff(url, lost)} if peers else {}
+        with ThreadPoolExecutor() as others:
+            built = others.map(partial(_build, server, database), (whole, five) if peers else (whole,))
+            build_delta(lake, five)
+            list(built)
+        copy = lake / five.name
+        check = copywatch_to_delta({"type": "mysql", "url": url}, {"source": "items"}, copy, scratch, lost)
+        tools = {"floor": _floor(url, copy, rows), "copywatch": check}
+        tools |= {"reladiff": _reladiff(url, five.name, lost)} if peers else {}
         return race(title, tools, scratch, turns)
 
 
@@ -37,14 +41,14 @@ def _build(server: MariaDbServer, database: str, table: Table) -> None:
         )
 
 
-def _floor(url: str, scratch: Path, rows: int) -> Prepared:
+def _floor(url: str, copy: Path, rows: int) -> Prepared:
     script = str(Path(__file__).with_name("floor.py"))
-    command = [sys.executable, script, url, "items", str(scratch / "lake"), "five"]
+    command = [sys.executable, script, url, "items", str(copy.parent), copy.name]
     return command, lambda output: output.split() == [str(rows), str(rows - 5)]
 
 
-def _reladiff(url: str, lost: list[int]) -> Prepared:
-    command = [str(PEERS / "reladiff/bin/reladiff"), url, "items", url, "five", "-k", "id", "-t", "changed"]
+def _reladiff(url: str, copy: str, lost: list[int]) -> Prepared:
+    command = [str(PEERS / "reladiff/bin/reladiff"), url, "items", url, copy, "-k", "id", "-t", "changed"]
     command += ["--algorithm", "hashdiff", "--threads", "4", "--json"]
 
     def right(output: str) -> bool:

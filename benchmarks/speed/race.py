@@ -18,15 +18,15 @@ from benchmarks.speed.tools import NOW, Prepared
 def five_short(rows: int) -> tuple[Table, list[int]]:
     """The copy, and the keys that it lacks."""
     lost = [17 + step * (rows // 5) for step in range(5)]
-    return Table("five", rows, without=f"n % {rows // 5} = 17"), lost
+    return Table(f"five_of_{rows}", rows, without=f"n % {rows // 5} = 17"), lost
 
 
 def copywatch_to_delta(
-    connection: dict[str, str], table: dict[str, Any], scratch: Path, lost: list[int]
+    connection: dict[str, str], table: dict[str, Any], copy: Path, scratch: Path, lost: list[int]
 ) -> Prepared:
-    table = table | {"destination": "five", "watermark": "changed", "sweep": "off"}
+    table = table | {"destination": copy.name, "watermark": "changed", "sweep": "off"}
     config = {
-        "connections": {"a": connection, "b": {"type": "delta", "path": "lake"}},
+        "connections": {"a": connection, "b": {"type": "delta", "path": str(copy.parent)}},
         "state": {"type": "sqlite", "path": "state/state.db"},
         "schedule": {"reconciliation": "7d"},
         "jobs": [{"name": "bench", "source": "a", "destination": "b", "tables": [table]}],

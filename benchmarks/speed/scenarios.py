@@ -23,6 +23,8 @@ class Scenario:
     datacompy: bool = False
     soda: bool = False
     streamed: bool = False  # The source is `type: sql`, and the floor a fetch with the bare driver.
+    beside: "Scenario | None" = None  # The same work with a key, timed in the same turns.
+    turns: int = 3
 
 
 def scenarios(rows: int) -> list[Scenario]:
@@ -42,6 +44,16 @@ def scenarios(rows: int) -> list[Scenario]:
 
     lacking = Scenario("five", "5 rows missing", [whole], [five], missing, lost, sweep=False)
     waiting = replace(lacking, name="waiting", title="5 missing, 1% waiting", sources=[busy])
+    values_to_delta = Scenario(
+        "values-delta",
+        "--values, 5 missing, to Delta",
+        [whole],
+        [five],
+        missing,
+        lost,
+        delta=True,
+        flags=("--values",),
+    )
 
     def to_delta(scenario: Scenario) -> Scenario:
         return replace(
@@ -96,16 +108,7 @@ def scenarios(rows: int) -> list[Scenario]:
             10,
             flags=("--values",),
         ),
-        Scenario(
-            "values-delta",
-            "--values, 5 missing, to Delta",
-            [whole],
-            [five],
-            missing,
-            lost,
-            delta=True,
-            flags=("--values",),
-        ),
+        values_to_delta,
         Scenario(
             "keyless",
             "No key, 5 missing, to Delta",
@@ -113,6 +116,7 @@ def scenarios(rows: int) -> list[Scenario]:
             [five],
             missing,
             delta=True,
+            beside=values_to_delta,
         ),
         Scenario(
             "repeat",
@@ -135,7 +139,9 @@ def scenarios(rows: int) -> list[Scenario]:
         ),
         Scenario("many", "200 tables of 10,000 rows", small, small, {}, soda=True),
         streamed("sql", "A fifth of the rows through type: sql, 5 missing, sweep off", rows // 5),
-        streamed("sql-large", "Twice the rows through type: sql, 5 missing, sweep off", 2 * rows),
+        replace(
+            streamed("sql-large", "Twice the rows through type: sql, 5 missing, sweep off", 2 * rows), turns=1
+        ),
         empty("empty", "Empty destination", whole),
         Scenario(
             "large",

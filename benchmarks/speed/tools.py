@@ -34,7 +34,8 @@ def floor(scenario: Scenario, site: Site) -> Prepared:
     destination = str(site.lake) if scenario.delta else site.dsn("destination")
     script = str(Path(__file__).with_name("bare_fetch.py" if scenario.streamed else "floor.py"))
     rows = sum(table.rows for table in scenario.sources) + scenario.load
-    command = [sys.executable, script, site.dsn("source"), sources, destination, copies]
+    command = [sys.executable, script, site.dsn("source"), sources]
+    command += [] if scenario.streamed else [destination, copies]
     return command, lambda output: output.split()[0] == str(rows)
 
 
