@@ -50,6 +50,15 @@ class RunEvidence:
         ended = (run for run in self.runs.recent if run.status is not RunStatus.RUNNING)
         return [run for run in ended if at < run.last_seen + self.runs.lag <= self.now]
 
+    def at_work_since(self, at: datetime) -> list[Run]:
+        """The runs that may have written after this time, however they ended."""
+        if self.runs is None:
+            return []
+        lag = self.runs.lag
+        return [
+            run for run in self.runs.recent if run.status is RunStatus.RUNNING or at < run.last_seen + lag
+        ]
+
     def doubt(self, since: datetime | None, gained: int) -> str | None:
         """Why a run may be half written, where the destination has gained these rows since that time."""
         runs = self.runs

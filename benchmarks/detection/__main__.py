@@ -60,6 +60,7 @@ def print_collisions(trials: int) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.detection", description=__doc__)
     parser.add_argument("--histories", type=int, default=2_000)
+    parser.add_argument("--first", type=int, default=0, metavar="SEED", help="that of the first history")
     parser.add_argument("--trials", type=int, default=10_000, help="for each trick, layout and seed")
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--chart", type=Path, help="an SVG file to write")
@@ -67,7 +68,8 @@ def main() -> int:
     options = parser.parse_args()
     if options.tell is not None:
         return int(bool(play([options.tell], print).errors))
-    seeds = [range(first, options.histories, options.workers) for first in range(options.workers)]
+    every = range(options.first, options.first + options.histories)
+    seeds = [every[first :: options.workers] for first in range(options.workers)]
     with ProcessPoolExecutor(options.workers) as pool:
         score = sum(pool.map(play, seeds), Score())
     print_histories(score)

@@ -65,7 +65,7 @@ class Oracle:
         self._told: set[Gap] = set()
         self._told_keys: set[int] = set()  # With the mended ones, which a check may not have been sure of.
         self._named: set[Gap] = set()  # By the latest check.
-        self._accepted: dict[Gap, Row | None] = {}  # With the source's row at that time.
+        self._accepted: dict[Gap, tuple[Row | None, int]] = {}  # Each as it was at that time.
         self._in_older_snapshots: set[Gap] = set()  # Accepted as absent from the latest only.
         self._was_overdue = False
         self.world.agenda.after_each = self.follow
@@ -107,7 +107,7 @@ class Oracle:
 
     def accept(self) -> None:
         """The user has just been shown the lost rows, and accepts them."""
-        self._accepted |= {gap: self.world.source.rows.get(gap.key) for gap in self._named}
+        self._accepted |= {gap: self._extent(gap) for gap in self._named}
         if self.world.plan.takes_snapshots:
             copies = self.world.job.copies
             self._in_older_snapshots |= {g for g in self._named if g.sort == "absent" and copies.get(g.key)}
@@ -115,8 +115,8 @@ class Oracle:
         for times in self._gaps.values():
             times.paged = None
 
-    def before_repair(self) -> tuple[set[Gap], set[int]]:
-        """The differences that a repair may leave, and the keys that it must not touch."""
+    def before_repair(self) -> tuple[set[Gap], Copies]:
+        """The differences that a repair may leave, and the rows that it must not touch."""
         job, left = self.world.job, self._gaps.keys() - self._named
         # What a broken-off run appended, the next appends again. That is not the doing of a back-fill.
         if job.attempts[-1].outcome != "succeeded" and all(gap.sort != "duplicated" for gap in self._named):
@@ -124,13 +124,16 @@ class Oracle:
                 k for k, held in job.copies.items() for row, _ in held if (row.stamp or 0) > (job.mark or 0)
             )
             left |= {Gap("duplicated", key) for key in ahead}
-        return left, self._accepted_keys()
+        return left, {key: job.copies.get(key, ()) for key in self._accepted_keys()}
 
-    def judge_statements(self, before: Copies, spared: set[int]) -> None:
+    def judge_statements(self, before: Copies, spared: Copies) -> None:
+        """To put back what a reset took away is no touch."""
         copies = self.world.job.copies
         outside = {k for k, row in self.world.source.rows.items() if not self.world.is_expected(row)}
         if touched := {
-            key for key in spared | outside if set(copies.get(key, ())) - set(before.get(key, ()))
+            key
+            for key in spared.keys() | outside
+            if set(copies.get(key, ())) - {*before.get(key, ()), *spared.get(key, ())}
         }:
             self._error(BAD_REPAIR, f"it wrote {sorted(touched)}, which are accepted or out of scope")
 
@@ -139,7 +142,8 @@ class Oracle:
         self.follow()
         rows, today = self.world.source.rows, self.world.source.stamp(began)
         fresh = {key for key, row in rows.items() if today and row.stamp and row.stamp >= today}
-        wrong = [gap for gap in self._gaps.keys() - left if gap.key not in fresh or gap.sort == "duplicated"]
+        unmended = self._gaps.keys() - left - self._accepted.keys()
+        wrong = [gap for gap in unmended if gap.key not in fresh or gap.sort == "duplicated"]
         if wrong := [gap for gap in wrong if gap.key not in {each.key for each in left}]:
             self._error(BAD_REPAIR, f"it leaves {wrong[:3]}")
 
@@ -221,9 +225,14 @@ class Oracle:
     def _is_expected(self, key: int) -> bool:
         return key in self.world.source.rows and self.world.is_expected(self.world.source.rows[key])
 
+    def _extent(self, gap: Gap) -> tuple[Row | None, int]:
+        """The source's row and, of a duplicate, its copies: one more is worse than what was accepted."""
+        copies = self.world.job.copies.get(gap.key, ()) if gap.sort == "duplicated" else ()
+        return self.world.source.rows.get(gap.key), len(copies)
+
     def _accepted_keys(self) -> set[int]:
         """Those that have not changed since, and have nothing else wrong."""
-        same = {gap.key for gap, row in self._accepted.items() if self.world.source.rows.get(gap.key) == row}
+        same = {gap.key for gap, extent in self._accepted.items() if self._extent(gap) == extent}
         return same - {gap.key for gap in self._gaps if gap not in self._accepted}
 
     def _error(self, sort: str, text: str) -> None:

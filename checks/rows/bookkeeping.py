@@ -158,9 +158,7 @@ def _sightings(seen: Inspection, began: datetime) -> tuple[Sighting, ...]:
     if new or (is_flood and (highest is None or top is None or highest > top)):
         prints = frozenset(each.identity for each in new[:room])
         overflowed = is_flood or len(new) > room
-        # What passed for a reload, and then stood still, has put off no deadline.
-        reload = proof.ledger.reload
-        stood_since = reload.unchanged_since if reload and reload.rows == seen.destination.rows else None
+        stood_since = _excused_in_vain(seen)
         kept.append(
             Sighting(
                 stood_since or began,
@@ -174,6 +172,14 @@ def _sightings(seen: Inspection, began: datetime) -> tuple[Sighting, ...]:
             )
         )
     return _bounded(kept)
+
+
+def _excused_in_vain(seen: Inspection) -> datetime | None:
+    """Since when the table has stood still, and passed for a reload. That puts off no deadline."""
+    reload, last_judged = seen.proof.ledger.reload, seen.proof.ledger.sketch
+    if reload is None or reload.rows != seen.destination.rows:
+        return None
+    return None if last_judged and last_judged.at >= reload.unchanged_since else reload.unchanged_since
 
 
 def _sightings_in_reload(seen: Inspection, began: datetime) -> tuple[Sighting, ...]:

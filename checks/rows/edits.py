@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from checks.columns import find_column
 from checks.findings import Key, Unreadable
-from checks.rows.comparison import Comparison, by_key, compare
+from checks.rows.comparison import Comparison, T, by_key, compare
 from checks.rows.differences import differences
 from checks.rows.inspection import CompareOptions, inspect
 from checks.rows.ledger import Ledger, Sighting, Snapshots
 from checks.rows.losses import calibrated_values, watermark_basis
 from checks.rows.sketches import in_sample, key_by_key
+from checks.rows.waivers import without_waived
 from checks.tables import BUCKET, KEY, Buckets, View
 
 
@@ -42,13 +43,20 @@ def _renumbered(old: Comparison, new: Comparison, before: Snapshots) -> Snapshot
     keys = {row[BUCKET]: row[KEY + size :] for row in sampled.table.rows(view, key_by_key(old))}
     rows = new.source.lookup(key_by_key(new), set(keys.values()))
     numbers = {number: rows[key][0][BUCKET] for number, key in keys.items() if key in rows}
+
+    def renumbered(by_number: dict[int, T]) -> dict[int, T]:
+        return {numbers[n]: each for n, each in by_number.items() if n in numbers}
+
+    # An accepted row that has no new number is forgotten.
+    before = without_waived(before, before.waivers.keys() - numbers.keys())
     return replace(
         before,
-        copies={numbers[n]: each for n, each in before.copies.items() if n in numbers},
-        changes={numbers[n]: each for n, each in before.changes.items() if n in numbers},
+        copies=renumbered(before.copies),
+        changes=renumbered(before.changes),
+        waivers=renumbered(before.waivers),
         hashes={},
         bucket_copies={},
-        short=before.short and replace(before.short, keys=()),
+        short=before.short and replace(before.short, keys=(), sampled=renumbered(before.short.sampled)),
     )
 
 

@@ -90,6 +90,7 @@ class Shortfall:
     rows: int
     keys: tuple[Key, ...]
     since: datetime
+    sampled: dict[int, int] = field(default_factory=dict)  # Its rows in the sample, by the key's number.
 
 
 class Change(NamedTuple):
@@ -98,6 +99,15 @@ class Change(NamedTuple):
     since: datetime
     previous: datetime | None  # The look before the one that saw it.
     copies: int  # Its key's distinct ones, at that time. One more makes it another difference.
+
+
+class Waiver(NamedTuple):
+    """A sampled key that `accept` took."""
+
+    until: datetime | None
+    left_out: (
+        bool  # Then it stays accepted until it gains a copy. Otherwise, only until the source changes it.
+    )
 
 
 @dataclass(frozen=True)
@@ -116,6 +126,7 @@ class Snapshots:
     short: Shortfall | None = None
     changes: dict[int, Change] = field(default_factory=dict)  # By the key's number.
     hashes: dict[int, int] = field(default_factory=dict)  # The source's at the last look, whatever loads did.
+    waivers: dict[int, Waiver] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -60,8 +60,7 @@ def follow_up(comparison: Comparison, ledger: Ledger, accepted: frozenset[str], 
     copies = comparison.destination.lookup(buckets, keys)
     source = replace(side, always=side.view.where).lookup(buckets, keys)
     source, copies = matched_in_any_case(comparison, source, copies)
-    may_age_out = comparison.window and comparison.spec.write is not Write.OVERWRITE
-    aged_out = side.lookup(buckets, keys - source.keys()) if may_age_out else {}
+    aged_out = side.lookup(buckets, keys - source.keys()) if comparison.window else {}
     successors = _successors(comparison, keys - source.keys())
     for loss in losses:
         rows = []
@@ -164,6 +163,14 @@ class _Trace:
         kind = kind if self.copies else Kind.ROWS_MISSING
         return Difference(kind, row.key, row.watermark, row.copied, cause=Cause.GONE_AT_SOURCE)
 
+    @property
+    def is_outside_window(self) -> bool:
+        """Once the source has purged it too, only its watermark can tell."""
+        window, watermark, stamp = self.comparison.window, self.comparison.watermark, self.row.watermark
+        if self.aged_out or not (window and watermark and window[0].field.column == watermark.source.column):
+            return self.aged_out
+        return stamp is not None and window[0].above is not None and stamp <= window[0].above
+
     def other_values(self) -> tuple[str, ...]:
         """The columns that differ, whatever the watermarks."""
         unstamped = replace(self.comparison, watermark=None)
@@ -221,26 +228,27 @@ def _judged(trace: _Trace, found: FollowUp, accepted: frozenset[str], proof: Pro
         found.accepted.append(difference)
         found.accepted_prints.add(row.acceptance)
         return row._replace(gone=gone, alias=difference.acceptance if edited else row.alias)
-    if gone and row.cause == Cause.OLDEST_PURGED and (edited or spec.window):
+    if gone and row.cause == Cause.OLDEST_PURGED and trace.is_outside_window:
         found.declared = True
         return None
-    follows_source = spec.mirrors_deletes or spec.write is Write.OVERWRITE
-    if gone and not (edited or trace.aged_out) and follows_source and not trace.comparison.has_unread_files:
+    follows_source = spec.write is Write.OVERWRITE or (spec.mirrors_deletes and not trace.aged_out)
+    if gone and not edited and follows_source and not trace.comparison.has_unread_files:
         return None
     stamp, mark = difference.watermark, proof.mark
-    if stamp is not None and row.watermark not in (None, stamp):
+    if stamp is not None and stamp != row.watermark:
         moved = row.moved if row.moved and row.moved[0] == stamp else (stamp, proof.evidence.now)
         is_lost_again = moved[1] + spec.grace <= proof.evidence.now or (
             proof.evidence.had_chance(moved[1]) and not trace.comparison.by_day
         )
-        row = row._replace(watermark=stamp, moved=None) if is_lost_again else row._replace(moved=moved)
-    has_moved_on = row.watermark not in (None, stamp) and stamp is not None and (mark is None or stamp > mark)
+        lost_again = row._replace(watermark=stamp, copied=difference.copied, moved=None)
+        row = lost_again if is_lost_again else row._replace(moved=moved)
+    has_moved_on = stamp is not None and stamp != row.watermark and (mark is None or stamp > mark)
     row = row._replace(gone=gone, acceptance=row.acceptance if gone else difference.acceptance)
     row = row._replace(needs=difference.needs)
     found.slots.add(slot(loss.kind, row.key))
     difference = difference._replace(proof=loss.proof, cause=difference.cause or row.cause)
     if has_moved_on:  # The next run should take it, and a repair that did would lift W past the job.
-        difference = difference._replace(watermark=row.watermark)
+        difference = difference._replace(watermark=stamp if row.watermark is None else row.watermark)
         if loss.kind is Kind.VALUES_ALTERED and (columns := trace.other_values()):
             difference = difference._replace(kind=loss.kind, columns=columns)
     if gone or has_moved_on:  # `accept` takes it as it is told.

@@ -16,12 +16,14 @@ from checks.rows.inspection import CompareOptions, Inspection, inspect
 from checks.rows.ledger import Ledger
 from checks.rows.losses import from_findings, key_basis, watermark_basis
 from checks.rows.recipe import is_recipe
-from checks.rows.reloads import Excuse
+from checks.rows.reloads import Excuse, ahead_of
 from checks.rows.reporting import row_findings, row_remarks
 from checks.rows.retention import Purge, find_purge, find_restart
-from checks.rows.snapshots import has_let_go, judge_snapshots, snapshot_findings
+from checks.rows.snapshot_findings import with_snapshot_findings
+from checks.rows.snapshots import has_let_go, judge_snapshots
 from checks.rows.tally import ALWAYS_COUNTED, Activities, Tally, first_tally
 from checks.rows.values import with_values
+from checks.rows.waivers import open_changes
 from checks.tables import Versions
 from checks.watermarks import Extremes, future_line, judge_precision, judge_watermarks
 
@@ -124,7 +126,8 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
     findings += unread_findings(seen)
     failing = [finding for finding in findings if finding.severity is Severity.FAILING]
     waiting = seen.pending.rows + seen.waiting.rows
-    changes = ledger.snapshots.changes.values() if ledger.snapshots else ()
+    changes = open_changes(ledger.snapshots).values() if ledger.snapshots else ()
+    waivers = ledger.snapshots.waivers.values() if ledger.snapshots else ()
     due = [at for change in changes if (at := change.since + spec.grace) > now]
     waiting += len(due)
     deadline = (
@@ -144,6 +147,7 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
         None if failing else ledger.whole_until,
         declared=seen.followed.declared or has_let_go(seen, ledger.snapshots),
     )
+    again = excuse.look_again_at(now) if excuse else ahead_of(deadline, spec, now)
     amiss = failing or excuse or not all(map(seen.proof.is_above, seen.pending.kept)) or has_jumped(seen, now)
     memory = replace(
         memory,
@@ -155,10 +159,10 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
         tally=None,
         whole_at=ledger.whole_until,
         waiting=max(waiting, bool(excuse)),
-        accepted=seen.accepted_rows + sum(each.rows for each in seen.followed.accepted),
+        accepted=seen.accepted_rows + sum(each.rows for each in seen.followed.accepted) + len(waivers),
         lost=sum(finding.count or 0 for finding in failing),
         deadline=deadline,
-        look_again_at=excuse.look_again_at(now) if excuse else deadline,
+        look_again_at=min(filter(None, (again, *(waiver.until for waiver in waivers))), default=None),
     )
     return Reconciled(verdict + watermark_verdict(seen, now), memory, seen.source.rows, seen)
 
@@ -218,13 +222,10 @@ def _with_snapshots(
 ) -> tuple[list[Finding], Ledger, Excuse | None]:
     assert ledger.sketch
     judged = judge_snapshots(seen, ledger.sketch, ledger.snapshots)
-    for own in snapshot_findings(seen, judged):
-        # A key that is in no snapshot is in both counts.
-        if not any(other.kind is own.kind and (other.count or 0) >= (own.count or 0) for other in findings):
-            findings = [*(other for other in findings if other.kind is not own.kind), own]
-    if judged.memory.short or judged.excuse:
+    findings = with_snapshot_findings(findings, seen, judged)
+    if judged.short or judged.excuse:
         ledger = replace(ledger, whole_until=seen.proof.ledger.whole_until)
-    elif changes := judged.memory.changes.values():
+    elif changes := open_changes(judged.memory).values():
         claims = (ledger.whole_until, min(changes, key=lambda change: change.since).previous)
         ledger = replace(ledger, whole_until=min(filter(None, claims)) if all(claims) else None)
     return findings, replace(ledger, snapshots=judged.memory), judged.excuse

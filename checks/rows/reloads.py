@@ -32,17 +32,31 @@ def unconfirmed_until(reload: Reload, spec: TableSpec) -> datetime:
     return min(reload.unchanged_since + spec.timeout, reload.since + max(spec.grace, spec.timeout))
 
 
+def writing_until(evidence: RunEvidence, spec: TableSpec) -> datetime:
+    """By when the listed runs should all show at the destination."""
+    runs = evidence.runs
+    if runs is None or not evidence.writing:
+        return evidence.now
+    return runs.lag + max(
+        run.started_at + spec.timeout if run.status is RunStatus.RUNNING else run.last_seen
+        for run in runs.recent or (runs.latest,)
+    )
+
+
+def ahead_of(deadline: datetime | None, spec: TableSpec, now: datetime) -> datetime | None:
+    """When to look, so that a table which only seems to be reloading cannot put the deadline off."""
+    is_worth_a_look = deadline and now < deadline - spec.timeout and 4 * spec.timeout <= spec.grace
+    return deadline - spec.timeout if deadline and is_worth_a_look else deadline
+
+
 def excuse(
     reload: Reload, evidence: RunEvidence, spec: TableSpec, *, atomic: bool, last_look: datetime | None
 ) -> Excuse | None:
-    runs, now = evidence.runs, evidence.now
+    now = evidence.now
     in_batches = spec.write is Write.OVERWRITE and not atomic
     until = now
-    if runs and evidence.writing and (in_batches or not evidence.had_chance(reload.since)):
-        until = runs.lag + max(
-            run.started_at + spec.timeout if run.status is RunStatus.RUNNING else run.last_seen
-            for run in runs.recent or (runs.latest,)
-        )
+    if evidence.writing and (in_batches or not evidence.had_chance(reload.since)):
+        until = writing_until(evidence, spec)
     elif in_batches and not _is_accounted_for(reload, evidence, last_look):
         until = unconfirmed_until(reload, spec)
     return Excuse(reload, until) if now < until else None

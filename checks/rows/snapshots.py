@@ -1,33 +1,29 @@
 """Append without a watermark: each load adds a snapshot, so each key must gain a copy with each load."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from checks.columns import Family
-from checks.display_values import shown_key
-from checks.findings import KEYS_SHOWN, Finding, Key, Kind, Severity
+from checks.findings import KEYS_SHOWN, Key, Kind
 from checks.jobs import Write
 from checks.pairing import counterpart
-from checks.rows.cause_words import EXPLANATIONS, Cause
 from checks.rows.comparison import Comparison, by_key
 from checks.rows.differences import differences
 from checks.rows.inspection import Inspection
 from checks.rows.ledger import Change, Shortfall, Sketch, Snapshots
 from checks.rows.losses import calibrated_values
-from checks.rows.reloads import Excuse, noted, unconfirmed_until
+from checks.rows.reloads import Excuse, noted, unconfirmed_until, writing_until
 from checks.rows.sketches import HASH_END, Recollection, in_sample, key_by_key
 from checks.rows.survey import keyed
+from checks.rows.waivers import (
+    open_changes,
+    open_shortfall,
+    without_needless_waivers,
+    without_outdated_waivers,
+)
+from checks.run_evidence import RunEvidence
 from checks.tables import BUCKET, HASH, KEY, Between, Buckets, Condition, Field, Form, Measure
-from checks.wording import counted, inflected
-
-_OF_TABLES = (
-    "With no watermark, each run appends another snapshot.",
-    "Nothing, if snapshots are wanted. Otherwise have the job overwrite or merge.",
-)
-_OF_FILES = (
-    "A file was copied again, or several files held the same row.",
-    "Nothing, if that is meant. To have repeats count as a fault, take out `write: append`.",
-)
 
 
 @dataclass(frozen=True)
@@ -35,6 +31,7 @@ class Judged:
     memory: Snapshots
     rows: int  # The destination's, with every copy.
     excuse: Excuse | None = None
+    short: Shortfall | None = None  # What a load left out or altered, but for accepted rows.
     overdue: Shortfall | None = None  # Changed rows that no load took in time.
 
 
@@ -42,17 +39,23 @@ def judge_snapshots(seen: Inspection, sketch: Sketch, before: Snapshots | None) 
     evidence, comparison = seen.proof.evidence, _with_values(seen.comparison)
     is_sure = evidence.runs is not None or seen.proof.atomic
     rows, present = _taken(comparison, sketch, is_sure)
+    before = before and without_outdated_waivers(before, present, evidence.now)
     judged = _judge_loads(seen, comparison, before, present, rows, is_sure=is_sure)
-    if not comparison.values:
-        return judged
-    changes, keys = _changes(comparison, before, present, seen)
-    hashes = {number: row for number, (*_, row) in present.copies.items()}
-    late = [n for n, change in changes.items() if change.since + comparison.spec.grace <= evidence.now]
+    memory, keys = replace(judged.memory, waivers=before.waivers if before else {}), dict[int, Key]()
+    if comparison.values:
+        changes, keys = _changes(comparison, before, present, seen)
+        memory = replace(memory, changes=changes, hashes={n: row for n, (*_, row) in present.copies.items()})
+    memory = without_needless_waivers(memory)
+    late = {
+        n: c.since for n, c in open_changes(memory).items() if c.since + comparison.spec.grace <= evidence.now
+    }
     overdue = None
-    if late:
-        shown = sorted((keys[number] for number in late), key=comparison.key_order)[:KEYS_SHOWN]
-        overdue = Shortfall(Kind.ROWS_STALE, len(late), tuple(shown), min(changes[n].since for n in late))
-    return replace(judged, memory=replace(judged.memory, changes=changes, hashes=hashes), overdue=overdue)
+    if shown := sorted((keys[n] for n in late if n in keys), key=comparison.key_order)[:KEYS_SHOWN]:
+        overdue = Shortfall(Kind.ROWS_STALE, len(late), tuple(shown), min(late.values()))
+    short = open_shortfall(memory)
+    if short and short.sampled and (short != memory.short or not short.keys):
+        short = replace(short, keys=_keys(comparison, sketch.slices, short.sampled))
+    return replace(judged, memory=memory, short=short, overdue=overdue)
 
 
 def _changes(
@@ -111,10 +114,16 @@ def _judge_loads(
         gains = {number: counts.get(number, 0) for number in held}
     else:
         gains = {number: present.copies[number][0] - before.copies[number][0] for number in held}
+    due = {
+        number: min(before.copies[number][2], present.copies[number][2]) if comparison.keyless else 1
+        for number in gains
+    }
     loads = evidence.successes_after(before.sketch.at)
-    expected = (
-        (min(len(loads), 1) if newer else len(loads)) if evidence.runs else max(gains.values(), default=0)
-    )
+    unlisted = _unlisted_loads(evidence, before, [gain // due[number] for number, gain in gains.items()])
+    is_behind = evidence.may_be_behind or before.sketch.at + comparison.spec.grace <= evidence.now
+    expected = len(loads) + (unlisted if is_behind else 0)
+    is_sure = seen.proof.atomic or (is_sure and expected == len(loads))
+    expected = min(expected, 1) if newer and evidence.runs else expected
     if files := comparison.source_table.files:
         # A job may take each file only once, so another copy is owed only where all have come anew.
         times = files.modified()
@@ -130,95 +139,51 @@ def _judge_loads(
     )
     present = replace(present, repeats=repeats, adds_only=adds_only)
     if expected <= 0 or adds_only:
-        # A load that is under way is judged against the table before it.
-        return Judged(
-            before if evidence.writing else replace(present, short=before.short, complete=before.complete),
-            rows,
-        )
-    due = {
-        number: min(before.copies[number][2], present.copies[number][2]) if comparison.keyless else 1
-        for number in gains
-    }
-    short = {number for number, gain in gains.items() if gain < expected * due[number]}
+        # A load that is under way, or is yet to be listed, is judged against the table before it.
+        if evidence.writing or (unlisted and not is_behind):
+            return Judged(before, rows)
+        return Judged(replace(present, short=before.short, complete=before.complete), rows)
+    reload = noted(before.reload, rows, evidence.now)
+    # Half of the next load would hide what that one leaves out, if the table were remembered now.
+    if not seen.proof.atomic and evidence.now < (
+        until := min(writing_until(evidence, comparison.spec), unconfirmed_until(reload, comparison.spec))
+    ):
+        return Judged(replace(before, reload=reload), rows, Excuse(reload, until))
+    short = {n: min(lack, due[n]) for n, gain in gains.items() if (lack := expected * due[n] - gain) > 0}
     if short and not is_sure:
-        reload = noted(before.reload, rows, evidence.now)
         if evidence.now < (until := unconfirmed_until(reload, comparison.spec)):
             return Judged(replace(before, reload=reload), rows, Excuse(reload, until))
-        short = short if before.complete else set()
-    since, found = before.short.since if before.short else evidence.now, None
+        short = short if before.complete else {}
+    told = open_shortfall(before)
+    since, found = told.since if told else evidence.now, None
     if count := max(
-        sum(min(expected * due[number] - gains[number], due[number]) for number in short),
+        sum(short.values()),
         0 if newer or not is_sure else _short_in_quiet_buckets(seen, before, expected),
     ):
-        found = Shortfall(Kind.ROWS_MISSING, count, _keys(comparison, sketch.slices, short), since)
-    elif not (newer or comparison.keyless) and (
-        altered := _altered(comparison, before, present, {n for n in held if gains[n] == len(loads)})
-    ):
-        found = Shortfall(Kind.VALUES_ALTERED, *altered, since)
+        found = Shortfall(Kind.ROWS_MISSING, count, _keys(comparison, sketch.slices, short), since, short)
+    elif not (newer or comparison.keyless):
+        found = _altered(comparison, before, present, {n for n in held if gains[n] == len(loads)}, since)
     return Judged(replace(present, complete=True, short=found), rows)
+
+
+def _unlisted_loads(evidence: RunEvidence, before: Snapshots, gains: list[int]) -> int:
+    """Those of which only the table tells. Against a history, a few rows that someone added make no load."""
+    few = len(gains) // 10 if evidence.runs else 0
+    gained = sorted(gains, reverse=True)[few] if gains else 0
+    return max(gained - len(evidence.at_work_since(before.sketch.at)), 0)
 
 
 def has_let_go(seen: Inspection, after: Snapshots | None) -> bool:
     """Whether a row that a snapshot lacked has since left the source or the scope, so that none has it."""
     comparison, before = seen.comparison, seen.proof.ledger.snapshots
-    short = before.short if before else None
+    short = before and open_shortfall(before)
     if not short or short.kind is not Kind.ROWS_MISSING or comparison.keyless:
         return False
-    if after and after.short == short:
+    if after and open_shortfall(after) == short:
         return False
     side, keys = comparison.source, set(short.keys)
     in_scope = replace(side, always=side.view.where).lookup(Buckets(native=comparison.native), keys)
     return bool(keys - in_scope.keys())
-
-
-def snapshot_findings(seen: Inspection, judged: Judged) -> Iterator[Finding]:
-    spec, memory, fields = seen.comparison.spec, judged.memory, seen.comparison.source.view.key
-    cause, advice = EXPLANATIONS[Cause.LEFT_OUT]
-    if short := memory.short:
-        count, what = short.rows, "missing from" if short.kind is Kind.ROWS_MISSING else "wrong in"
-        yield Finding(
-            kind=short.kind,
-            severity=Severity.FAILING,
-            job=spec.job,
-            table=spec.name,
-            count=count,
-            keys=tuple(shown_key(fields, key) for key in short.keys),
-            summary=f"{counted(count, 'row is', 'rows are')} {what} a snapshot in {spec.name}.",
-            cause=inflected(cause, count),
-            advice=f"{advice} Then run the job again: a whole snapshot closes this.",
-            reason=Cause.LEFT_OUT.value,
-            since=short.since,
-            evidence={"proof": Cause.LEFT_OUT.value, "source_rows": seen.source.rows},
-        )
-    if late := judged.overdue:
-        yield Finding(
-            kind=late.kind,
-            severity=Severity.FAILING,
-            job=spec.job,
-            table=spec.name,
-            count=late.rows,
-            keys=tuple(shown_key(fields, key) for key in late.keys),
-            summary=f"{counted(late.rows, 'row is', 'rows are')} out of date in {spec.name}.",
-            cause="No snapshot has taken the change, and the deadline has passed.",
-            advice="Run the job, and see that it succeeds: a whole snapshot closes this.",
-            reason=Cause.NEVER_COPIED.value,
-            since=late.since,
-            evidence={"proof": "overdue", "source_rows": seen.source.rows},
-        )
-    if (repeats := judged.rows - seen.destination.rows) > 0:
-        what = "another" if seen.comparison.keyless else "a key"
-        cause, advice = _OF_FILES if seen.comparison.source_table.files else _OF_TABLES
-        yield Finding(
-            kind=Kind.ROWS_DUPLICATED,
-            severity=Severity.NOTE,
-            job=spec.job,
-            table=spec.name,
-            count=repeats,
-            summary=f"{counted(repeats)} in {spec.name} repeat{'s' * (repeats == 1)} {what}.",
-            cause=cause,
-            advice=advice,
-            reason="snapshots",
-        )
 
 
 def _with_values(comparison: Comparison) -> Comparison:
@@ -264,8 +229,8 @@ def _since_purge(comparison: Comparison, before: Snapshots, present: Snapshots) 
 
 
 def _altered(
-    comparison: Comparison, before: Snapshots, present: Snapshots, loaded: set[int]
-) -> tuple[int, tuple[Key, ...]] | None:
+    comparison: Comparison, before: Snapshots, present: Snapshots, loaded: set[int], since: datetime
+) -> Shortfall | None:
     """Rows that have not changed since before the load, yet whose new copies are other than they."""
     suspects = set()
     for number in loaded:
@@ -273,15 +238,20 @@ def _altered(
         if row == old_row and (new_sum - old_sum - (has - had) * row) % HASH_END:
             suspects.add(number)
     keys = _keys(comparison, present.sketch.slices, suspects)
-    source, copies = comparison.on_both(lambda side: side.lookup(Buckets(), keys))
+    source, copies = comparison.on_both(lambda side: side.lookup(key_by_key(comparison), keys))
     altered = []
     for key in source.keys() & copies.keys():
         equal = [copy for copy in copies[key] if not differences(comparison, key, source[key], [copy])]
         # Some equal values hash differently, such as JSON in another layout. Then a checksum tells nothing.
         if len(equal) < len(copies[key]) and all(copy[HASH] == source[key][0][HASH] for copy in equal):
             altered.append(key)
-    count = len(suspects) if len(altered) == len(keys) else len(altered)
-    return (count, tuple(sorted(altered, key=comparison.key_order))) if altered else None
+    numbers = suspects if len(altered) == len(keys) else {source[key][0][BUCKET] for key in altered}
+    shown = tuple(sorted(altered, key=comparison.key_order))
+    return (
+        Shortfall(Kind.VALUES_ALTERED, len(numbers), shown, since, dict.fromkeys(numbers, 1))
+        if shown
+        else None
+    )
 
 
 def _short_in_quiet_buckets(seen: Inspection, before: Snapshots, loads: int) -> int:
@@ -309,7 +279,7 @@ def _counts(comparison: Comparison, buckets: Buckets, where: tuple[Condition, ..
     return {bucket: each.rows for bucket, each in keyed(side.table.digests(view, buckets)).items()}
 
 
-def _keys(comparison: Comparison, slices: int, numbers: set[int]) -> tuple[Key, ...]:
+def _keys(comparison: Comparison, slices: int, numbers: Collection[int]) -> tuple[Key, ...]:
     if not numbers or comparison.keyless:
         return ()
     side = replace(in_sample(comparison, slices), values=()).source

@@ -13,6 +13,7 @@ from checks.rows.differences import LETTERS, Difference
 from checks.rows.inspection import Inspection
 from checks.rows.proof import Basis
 from checks.rows.reconciliation import RowMemory
+from checks.rows.waivers import waived
 from checks.runs import RunContext
 from checks.schema.judgement import SchemaMemory
 from checks.wording import moment
@@ -149,7 +150,9 @@ def accept_table(
     else:
         schema, known = _accepting_findings(examined, findings, note.until)
     state = replace(
-        examined.after.state, schema=schema, rows=_written_off(examined.after.state.rows, note, kinds)
+        examined.after.state,
+        schema=schema,
+        rows=_written_off(examined.after.state.rows, note, kinds, inputs.spec.grace),
     )
     accepted = _accepting_rows(examined.after.accepted, proved, heard.highest, note)
     record_accepted(context.state, inputs.key, TableMemory(state, known, accepted), findings)
@@ -224,15 +227,16 @@ def _accepting_rows(
     )
 
 
-def _written_off(rows: RowMemory, note: AcceptanceNote, kinds: Collection[Kind]) -> RowMemory:
-    """What has no key to be accepted by is forgotten: rows that cannot be traced, and a short snapshot."""
+def _written_off(
+    rows: RowMemory, note: AcceptanceNote, kinds: Collection[Kind], grace: timedelta
+) -> RowMemory:
+    """Rows that cannot be traced have no key to be accepted by, and are forgotten."""
     ledger = rows.ledger
     losses = tuple(
         replace(loss, untraced=0, unnamed=0) if loss.kind in kinds else loss for loss in ledger.losses
     )
-    ledger = replace(
-        ledger, losses=losses, snapshots=ledger.snapshots and replace(ledger.snapshots, short=None)
-    )
+    snapshots = ledger.snapshots and waived(ledger.snapshots, kinds, note.at - grace, note.until)
+    ledger = replace(ledger, losses=losses, snapshots=snapshots)
     again = min(filter(None, (rows.look_again_at, note.until)), default=None)
     return replace(
         rows,

@@ -141,7 +141,9 @@ def diagnose(
     options = replace(inputs.options, listener=keep)
     rows = run(ROWS, replace(inputs, depth=Depth.VALUES if values else Depth.FULL, options=options))
     blamed = blame_narrowing((rows.verdict + schema).findings)
-    findings = tuple(f for f in blamed if f.severity is not Severity.NOTE)
+    # An accepted warning is a note, but a plan that left this one alone would go on losing rows.
+    causes = {Kind.WATERMARK_FUTURE} if any(f.reason == Cause.FUTURE_WATERMARK for f in blamed) else set()
+    findings = tuple(f for f in blamed if f.severity is not Severity.NOTE or f.kind in causes)
     remarks = rows.verdict.remarks
     return Diagnosis(
         incident, context.config, inputs, memory, *opened, findings, remarks, rows.inspection, spool

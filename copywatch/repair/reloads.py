@@ -61,7 +61,9 @@ def run_steps(diagnosis: Diagnosis, effect: str, backup: TableSql | None = None)
 def _undoing_steps(diagnosis: Diagnosis, backup: TableSql | None) -> Iterator[Step]:
     place = diagnosis.destination
     accepted = diagnosis.resting_on(Basis.ACCEPTED)
-    keys = {each.key for each in accepted if backup or each.kind is Kind.ROWS_MISSING}
+    # A duplicate's key may have other faults, which the backup would bring back.
+    kinds = set(Kind) - {Kind.ROWS_DUPLICATED} if backup else {Kind.ROWS_MISSING}
+    keys = {each.key for each in accepted if each.kind in kinds}
     if not (keys and diagnosis.seen):
         return
     fields, statements = diagnosis.seen.comparison.destination.view.key, []

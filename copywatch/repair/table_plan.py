@@ -7,7 +7,7 @@ from checks.findings import Finding, Kind, Severity
 from checks.jobs import Write
 from checks.rows.cause_words import EXPLANATIONS, Cause
 from checks.rows.proof import Basis
-from checks.runs import RunStatus
+from checks.run_evidence import RunEvidence
 from checks.wording import counted
 from copywatch.repair.backfill import backfill_steps
 from copywatch.repair.bounds import Bounds
@@ -118,13 +118,12 @@ def _job_changes(diagnosis: Diagnosis) -> Iterator[Step]:
             f"Change the update method of {spec.name} in {spec.job} from Overwrite to {method}, and set "
             f"`write: {write}` in the config. Otherwise the next run wipes out this repair.",
         )
-    runs = diagnosis.inputs.runs
-    may_be_broken_off = runs is None or not runs.answered or runs.latest.status is not RunStatus.SUCCEEDED
+    evidence = RunEvidence(diagnosis.inputs.runs, diagnosis.inputs.now)
     if (
         spec.write is Write.APPEND
         and spec.watermark
-        and may_be_broken_off
-        and diagnosis.of_kind(Kind.ROWS_DUPLICATED)
+        and (evidence.may_be_behind or evidence.unfinished)
+        and (diagnosis.of_kind(Kind.ROWS_DUPLICATED) or _may_fill_half_a_run(diagnosis))
     ):
         yield Step(
             IN_FABRIC,
@@ -143,6 +142,15 @@ def _job_changes(diagnosis: Diagnosis) -> Iterator[Step]:
             f"Run {spec.job} once. No run is known to have passed these rows, so it may only have stopped. "
             "If it copies them, skip to the last step. If not, its watermark is past them: go on.",
         )
+
+
+def _may_fill_half_a_run(diagnosis: Diagnosis) -> bool:
+    """A run that broke off has lifted W, and has left the job's own watermark where it was."""
+    seen = diagnosis.seen
+    if seen is None or seen.proof.atomic:
+        return False
+    settled, lost = seen.proof.ledger.settled, diagnosis.proved(_TO_FETCH)
+    return any(each.watermark is not None and (settled is None or each.watermark > settled) for each in lost)
 
 
 def _was_left_out(diagnosis: Diagnosis) -> bool:

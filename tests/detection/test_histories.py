@@ -101,3 +101,21 @@ def test_a_job_whose_first_load_has_landed_since_a_look_has_not_stood_still():
 @pytest.mark.parametrize("seed", [540, 1770, 1774])
 def test_a_back_fill_of_vanished_rows_is_not_appended_again_by_the_job(seed):
     assert play([seed]).errors == []
+
+
+@pytest.mark.parametrize("seed", [937, 1110, 1733, 1868])
+def test_a_repair_under_append_allows_for_a_run_that_broke_off_unseen(seed):
+    assert play([seed]).errors == []
+
+
+@pytest.mark.parametrize("seed", [1045, 1404])
+def test_a_truncate_that_passes_for_a_reload_puts_off_no_deadline(seed):
+    assert play([seed]).errors == []
+
+
+def test_a_row_that_is_new_since_the_table_was_emptied_has_a_deadline_of_its_own():
+    assert play([1865]).errors == []
+
+
+def test_a_purged_row_that_the_source_deletes_is_not_let_go_by_an_edit():
+    assert play([943]).errors == []
