@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import replace
 
 from checks.columns import find_column
-from checks.findings import Key, Unreadable
+from checks.findings import Key, Kind, Unreadable
 from checks.rows.comparison import Comparison, T, by_key, compare
-from checks.rows.differences import differences
+from checks.rows.differences import LETTERS, differences
 from checks.rows.inspection import CompareOptions, inspect
 from checks.rows.ledger import Ledger, Sighting, Snapshots
 from checks.rows.losses import calibrated_values, watermark_basis
@@ -64,8 +64,12 @@ def _renamed(
     old: Comparison, new: Comparison, ledger: Ledger, options: CompareOptions
 ) -> tuple[Sighting, ...]:
     same_watermark = watermark_basis(old) == watermark_basis(new)
-    if new.spec.sweep_days:
-        old, new = (each if each.watermark else calibrated_values(each) for each in (old, new))
+    altered = LETTERS[Kind.VALUES_ALTERED]
+    values_wait = any(each[0] == altered for sighting in ledger.waiting for each in sighting.fingerprints)
+    old, new = (
+        calibrated_values(each) if values_wait or (new.spec.sweep_days and not each.watermark) else each
+        for each in (old, new)
+    )
     seen = inspect(old, replace(ledger, losses=()), replace(options, listener=None, newer_run=None))
     found = (each for group in (seen.pending, *seen.fresh.values()) for each in group.kept)
     sighted = {each.key: sighting for each in found if (sighting := seen.proof.sighting(each))}

@@ -119,3 +119,7 @@ def test_a_row_that_is_new_since_the_table_was_emptied_has_a_deadline_of_its_own
 
 def test_a_purged_row_that_the_source_deletes_is_not_let_go_by_an_edit():
     assert play([943]).errors == []
+
+
+def test_an_edit_of_the_key_gives_altered_values_no_later_deadline():
+    assert play([2110]).errors == []
