@@ -254,6 +254,10 @@ class Table(Protocol):
         """Equal on two tables whose engines hash equal values alike, where that is faster."""
 
     @property
+    def estimated_rows(self) -> int | None:
+        """By the engine's statistics, before any filter. It is only a hint."""
+
+    @property
     def files(self) -> FileSet | None: ...
 
     def measure(self, *measures: Measure, where: Sequence[Condition] = ()) -> tuple[Any, ...]:

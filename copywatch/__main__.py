@@ -10,7 +10,7 @@ from copywatch.base.late_methods import compile_dataclass_methods_late
 
 def run() -> None:
     # Imports and fetched rows make many objects and almost no cycles, so collecting often is wasted time.
-    gc.set_threshold(500_000)
+    gc.set_threshold(1_000_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # To look for them reads every package.
     compile_dataclass_methods_late()
     from copywatch.cli import main

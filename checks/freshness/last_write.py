@@ -43,7 +43,8 @@ def find_last_write(spec: TableSpec, destination: Table, before: LastWrite, now:
         before = LastWrite(watched_since=now, column=name)
     zone = spec.destination_timezone if spec.audit_column else spec.source_timezone
     split = as_stored(now + CLOCK_SKEW, field.column, zone) if field and field.form is Form.INSTANT else None
-    reading, again = _read(destination, field, split, before.reading.split if before.reading else split)
+    earlier = before.reading or Reading(split=split)
+    reading, again = _read(destination, field, (split, earlier.split), had_future=bool(earlier.rows_after))
     if field and spec.audit_column:
         at = _audited(field.column, zone, reading, before, now)
     else:
@@ -78,11 +79,17 @@ def _audit_field(spec: TableSpec, destination: Table) -> Field | None:
     return Field(column, Form.INSTANT)
 
 
-def _read(table: Table, field: Field | None, *splits: int | None) -> list[Reading]:
+def _read(
+    table: Table, field: Field | None, splits: tuple[int | None, ...], *, had_future: bool
+) -> list[Reading]:
     """One reading for each split, all from one query."""
     measures = [Measure("count"), *([Measure("max", field)] if field else [])]
     if field is None or None in splits:
         return [Reading(*table.measure(*measures))] * len(splits)
+    if not had_future:  # To split costs twice the scan, and tells nothing where no row lies beyond.
+        rows, highest = table.measure(*measures)
+        if highest is None or all(highest <= split for split in splits):
+            return [Reading(rows, highest, split, highest) for split in splits]
     for split in splits:
         measures.append(Measure("max", field, (Between(field, up_to=split),)))
         measures.append(Measure("count", where=(Between(field, above=split),)))

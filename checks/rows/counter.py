@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from checks.findings import Key, Kind
@@ -30,6 +31,15 @@ class Group:
     def add(self, difference: Difference, order: KeyOrder) -> None:
         self.count(difference.rows, difference.watermark, difference.file)
         self.kept.append(difference)
+        if len(self.kept) >= 2 * REMEMBERED:
+            self.keep_first(REMEMBERED, order)
+
+    def extend(self, found: list[Difference], order: KeyOrder) -> None:
+        """For differences that have a watermark, and are in no file."""
+        stamps = list(map(attrgetter("watermark"), found))
+        self.count(sum(map(attrgetter("rows"), found)), min(stamps))
+        self.count(0, max(stamps))
+        self.kept += found
         if len(self.kept) >= 2 * REMEMBERED:
             self.keep_first(REMEMBERED, order)
 
@@ -107,11 +117,15 @@ class DifferenceCounter:
         return self.flush() if len(self._untraced) >= REMEMBERED else None
 
     def add_unproved(self, found: list[Difference]) -> None:
-        """A short cut for waiting rows, which can be many. The caller has asked for their proof."""
+        """A short cut for rows above the cut, which can be many. The caller has asked for their proof."""
         if self._proof.origins or self._followed.slots or self.needs_every_key:
             return self.add(found)
-        for difference in found:
-            self._group(difference, Basis.NONE)
+        for difference in found if self._proof.ledger.waiting else ():
+            self._meet(difference)
+        for kind in set(map(attrgetter("kind"), found)):
+            own = [each for each in found if each.kind is kind]
+            self._fetched[kind] += len(own)
+            self._groups[kind, Basis.NONE].extend(own, self._order)
         return None
 
     def flush(self) -> None:
@@ -167,14 +181,14 @@ class DifferenceCounter:
             difference = difference._replace(proof=basis.word, cause=self._cause(difference, basis))
         if basis is Basis.SETTLED and difference.kind is Kind.ROWS_MISSING and past is not Past.NEW:
             self.may_have_vanished |= proof.sighting(difference) is None
-        self._group(difference, basis)
-        return basis
-
-    def _group(self, difference: Difference, basis: Basis) -> None:
-        if self._proof.ledger.waiting and len(self.met) < 2 * REMEMBERED and self._proof.sighting(difference):
-            self.met.add(difference.identity)
+        self._meet(difference)
         self._fetched[difference.kind] += 1
         self._groups[difference.kind, basis].add(difference, self._order)
+        return basis
+
+    def _meet(self, difference: Difference) -> None:
+        if self._proof.ledger.waiting and len(self.met) < 2 * REMEMBERED and self._proof.sighting(difference):
+            self.met.add(difference.identity)
 
     def _cause(self, difference: Difference, basis: Basis) -> Cause | None:
         stamp, copied, mark = difference.watermark, difference.copied, self._proof.mark

@@ -264,21 +264,23 @@ def _collect(
     suspects: dict[bool, list[Key]] = {False: [], True: []}
     # The newest rows alone do not show a waiting row's older version.
     is_whole = comparison.after is None
+    waiting: list[Difference] = []
     for found in search.found(skipping=unfetched):
+        if (skip_above or is_whole) and all(map(proof.only_waits, found)):
+            waiting += () if skip_above else found
+            if len(waiting) >= REMEMBERED:
+                counter.add_unproved(waiting)
+                waiting = []
+            continue
         if all(map(counter.is_followed, found)):
             continue
         # Deleted rows can be countless and harmless. They must not crowd out the others.
         held = suspects[found[0].kind is Kind.ROWS_EXTRA]
-        if all(proof.is_above(each) and proof.basis(each) is Basis.NONE for each in found):
-            if skip_above:
-                continue
-            if is_whole:
-                counter.add_unproved(found)
-                continue
         if len(held) < (_MOST_OVERTAKEN if any(map(_is_overtaken, found)) else REMEMBERED):
             held.append(comparison.row_key(found[0].key))
         else:
             counter.add(found, Past.HELD if recollection.all_held else Past.UNKNOWN)
+    counter.add_unproved(waiting)
     return suspects[False] + suspects[True]
 
 

@@ -80,6 +80,13 @@ class Proof:
     def is_above(self, difference: Difference) -> bool:
         return difference.watermark is not None and (self.cut is None or difference.watermark > self.cut)
 
+    def only_waits(self, difference: Difference) -> bool:
+        """Above the cut, only what an earlier look saw or a file's age can be a proof."""
+        if not self.is_above(difference):
+            return False
+        has_past = self.ledger.waiting or self.ledger.lost or self.origins
+        return not has_past or self.basis(difference) is Basis.NONE
+
     def basis(self, difference: Difference, past: Past = Past.UNKNOWN) -> Basis:
         if self.ledger.lost and difference.fingerprint in self.ledger.lost.fingerprints:
             return Basis.SETTLED

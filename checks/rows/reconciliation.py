@@ -104,7 +104,10 @@ def wants_values(comparison: Comparison, memory: RowMemory) -> bool:
         return False
     if comparison.watermark is None:
         return True
-    return memory.rows <= SMALL if memory.rows else not side.table.has_more_rows_than(SMALL, side.view.where)
+    if memory.rows:
+        return memory.rows <= SMALL
+    seems_small = (side.table.estimated_rows or SMALL) <= SMALL // 2
+    return seems_small or not side.table.has_more_rows_than(SMALL, side.view.where)
 
 
 def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled:

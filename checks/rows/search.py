@@ -134,7 +134,9 @@ class Search:
         is_plain = not (self._keyless or self.survey.buckets.offsets)
         for rows in keys.values():
             if is_plain and len(rows) == 1:
-                self._subtract(rows[0][BUCKET], sign, sign * rows[0][HASH], 0)
+                if left := self._left.get(rows[0][BUCKET]):
+                    left[0] -= sign
+                    left[1] -= sign * rows[0][HASH]
             else:
                 self._take_out(rows, sign)
 

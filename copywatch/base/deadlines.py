@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
+from time import monotonic
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -40,6 +41,39 @@ def within(seconds: float, call: Callable[[], T]) -> T:
         outcome.add_done_callback(left_behind.discard)
         raise NoAnswer(seconds, outcome) from None
     return outcome.result()
+
+
+class Alarm:
+    """For calls that `ring` is sure to end. They run in the caller's thread, which spares two hand-overs."""
+
+    def __init__(self, seconds: float, ring: Callable[[], None]) -> None:
+        self.has_rung = False
+        self._seconds, self._ring = seconds, ring
+        self._deadline: float | None = None
+        self._stopped = threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def over(self, call: Callable[[], T]) -> T:
+        """One call at a time."""
+        self._deadline = monotonic() + self._seconds
+        try:
+            return call()
+        finally:
+            self._deadline = None
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _watch(self) -> None:
+        # A call that begins during a sleep is not due before that ends, so nothing has to wake this thread.
+        left = self._seconds
+        while left > 0:
+            if self._stopped.wait(min(left, threading.TIMEOUT_MAX)):
+                return
+            deadline = self._deadline
+            left = self._seconds if deadline is None else deadline - monotonic()
+        self.has_rung = True
+        self._ring()
 
 
 def _serve(inbox: _Inbox) -> None:

@@ -1,5 +1,6 @@
 """`copywatch serve`"""
 
+import gc
 import logging
 import os
 import signal
@@ -22,6 +23,7 @@ def serve(
     from copywatch.config.loading import config_path
     from copywatch.page.loopback import LoopbackServer
 
+    gc.set_threshold(100_000)  # Unlike the other commands, it runs for long.
     with LoopbackServer(config or config_path(), port) as server, suppress(KeyboardInterrupt):
         logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
         for stop in (signal.SIGINT, signal.SIGTERM):

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 from checks.findings import Unreadable
 from checks.tables import Row
-from copywatch.base.deadlines import NoAnswer, within
+from copywatch.base.deadlines import Alarm, NoAnswer, within
 from copywatch.config.jobs import TableRef
 from copywatch.engines import failures
 from copywatch.engines.sql.table import Prefetching, Reader, Session, SqlTable
@@ -34,6 +34,8 @@ class BoundedReader:
             self._reader = within(max(self.seconds, _SHORTEST_SIGN_IN), connect)
         except NoAnswer:
             raise failures.silent(name, timeout) from None
+        cut_line = getattr(self._reader, "cut_line", None)
+        self._alarm = Alarm(self.seconds, cut_line) if cut_line else None
 
     def open(self, ref: TableRef, where: str | None) -> SqlTable:
         table = self.call(partial(self._reader.open, ref, where))
@@ -57,6 +59,8 @@ class BoundedReader:
         return _BoundedSession(self, cast(Session, self._reader)).fetch(sql)
 
     def close(self) -> None:
+        if self._alarm:
+            self._alarm.stop()
         if self._stuck:  # No driver may be closed under a call that is still in it.
             self._stuck.add_done_callback(lambda _: self._reader.close())
         else:
@@ -64,7 +68,14 @@ class BoundedReader:
                 within(_CLOSING_SECONDS, self._reader.close)
 
     def call(self, read: Callable[[], T]) -> T:
-        if not self._stuck:
+        if self._alarm:
+            try:
+                if not self._alarm.has_rung:
+                    return self._alarm.over(read)
+            except Unreadable:
+                if not self._alarm.has_rung:
+                    raise
+        elif not self._stuck:
             try:
                 return within(self.seconds, read)
             except NoAnswer as silence:

@@ -77,6 +77,16 @@ def test_the_native_hash_tells_rows_apart(server, read):
     assert {row[KEY] for row in found} == {1, 2**32}
 
 
+def test_the_native_hash_tells_decimals_apart(server, read):
+    numbers = ("0", "1", "-1", "10000", "-10000", "0.0001", "1.0001", "NaN", None)
+    rows = [(1, a, b) for a in numbers for b in numbers]
+    server.write("t", {"k": "bigint", "a": "numeric(12,4)", "b": "numeric(12,4)"}, rows)
+    table = read(server)
+    key, *values = map(Field, table.columns, (Form.INTEGER, Form.NUMBER, Form.NUMBER))
+    found = table.rows(View((key,), None, tuple(values)), Buckets(width=4, native=True))
+    assert len({row[1] for row in found}) == len(rows)
+
+
 @pytest.mark.parametrize("first", [-(2**63), -60_000, 2**63 - 120_000])
 def test_many_ranges_are_sought_through_the_index(server, read, first):
     server.write("t", {"k": "bigint"}, [], key=["k"])

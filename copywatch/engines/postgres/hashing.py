@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from checks.columns import Family
-from checks.tables import Field
+from checks.tables import Field, Form
 from copywatch.engines.sql.dialect import Dialect, Read
 
 
@@ -51,6 +51,11 @@ class NativeHash:
             return f"timestamp_hash_extended({plain}, {self._dialect.xor(seed, seconds)})"
         if kind.family is Family.FLOAT:
             return f"hashfloat8extended({sql}::float8, {seed})"
+        if kind.family is Family.DECIMAL and kind.precision and field.form is Form.NUMBER:
+            # Twice as fast as its text. It ignores the sign, and only XORs the exponent in at the end, where
+            # two columns' could cancel. Without a precision a column could hold infinity, which is as NaN.
+            signed = self._dialect.xor(seed, f"({sql}::numeric < 0)::int")
+            return f"hashint8extended(hash_numeric_extended({sql}::numeric, {signed}), {seed})"
         value = self._dialect.value(field, sql)
         if not field.form.is_integer:
             return f'hashtextextended({value} COLLATE "C", {seed})'

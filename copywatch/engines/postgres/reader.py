@@ -61,6 +61,8 @@ WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname NOT IN ('pg_catalog',
 _CATALOGUE = f"""
 SELECT n.nspname, c.relname, current_schemas(false)::text[], c.relkind IN ('r', 'm'), c.relhassubclass,
   pg_current_snapshot()::text,
+  CASE WHEN c.relkind = 'r' AND NOT c.relhassubclass AND c.reltuples > 0
+    THEN greatest(c.reltuples::bigint, pg_stat_get_live_tuples(c.oid)) END,
   (SELECT json_agg(json_build_array(a.attname, CASE t.typtype
        WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod) WHEN 'e' THEN 'enum'
        ELSE format_type(a.atttypid, a.atttypmod) END, NOT a.attnotnull,
@@ -117,14 +119,14 @@ class PostgresReader:
             table = self._table(relation, where, columns)
             table.changing_columns = lambda: changing_columns(ref.query, columns, "postgres", self._view)
             return table
-        name, (_, stored_here, has_children, snapshot, attributes, indexes, estimates) = self._find(ref)
+        name, (_, stored_here, has_children, snapshot, rows, attributes, indexes, estimates) = self._find(ref)
         columns = [_column(*attribute) for attribute in attributes or ()]
         # Only a large table has estimates, or is worth seeking in. A child may lack its parent's index.
         indexed = [key[0] for _, key in indexes or () if estimates and not has_children]
         relation = ".".join(map(_DIALECT.quote, name))
         table = self._table(relation, where, columns, indexed)
         table.activity = lambda since=None, behind=(): read_activity(self, relation, since, behind)
-        table.name, table.estimates = name, estimates or {}
+        table.name, table.estimates, table.estimated_rows = name, estimates or {}, rows
         table.unique_keys = [tuple(key) for _, key in indexes or ()]
         table.primary_key = next((tuple(key) for primary, key in indexes or () if primary), ())
         if stored_here:
@@ -149,8 +151,8 @@ class PostgresReader:
         with self._guarded(sql), self._db.cursor(binary=True) as cursor:
             yield from cursor.stream(sql.encode(), size=5_000)
 
-    def hang_up(self) -> None:
-        """From another thread, to end a call that waits on a silent server. It would wait for ever."""
+    def cut_line(self) -> None:
+        """From another thread, it ends any call at once. On a silent server one would wait for ever."""
         with suppress(OSError, psycopg.Error), socket.socket(fileno=socket.dup(self._db.fileno())) as line:
             line.shutdown(socket.SHUT_RDWR)
 

@@ -68,6 +68,7 @@ class SqlTable:
     unique_keys: Sequence[tuple[str, ...]] = ()
     hash_family: str | None = None
     estimates: dict[str, int] = field(default_factory=dict)  # Integer columns' highest values, by statistics.
+    estimated_rows: int | None = None
     changing_columns: Callable[[], Collection[str]] = tuple
     untouched: Callable[[], bool] = lambda: False
     activity: Callable[..., Activity | None] = lambda *_: None
