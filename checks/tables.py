@@ -50,6 +50,10 @@ class Field:
         False  # Text that spells no time or flag reads as a number that none has, and is no error.
     )
 
+    @property
+    def is_plain(self) -> bool:
+        return self == Field(self.column, self.form)
+
 
 @dataclass(frozen=True)
 class Digest(Field):
@@ -134,11 +138,11 @@ class Versions(Enum):
     SNAPSHOTS = auto()  # Any one counts; none is surplus.
 
 
-class Anew(Enum):
-    """Which rows a look-up must read as they are now, where an engine keeps what it read earlier."""
+class OneOf(NamedTuple):
+    """Rows whose field has one of these values. None stands for NULL."""
 
-    HELD = auto()  # Those that it had then.
-    ALL = auto()
+    field: Field
+    values: frozenset[Value]
 
 
 @dataclass(frozen=True)
@@ -150,7 +154,8 @@ class View:
     values: tuple[Field, ...] = ()
     where: tuple[Condition, ...] = ()
     versions: Versions | None = None  # With this, a digest hashes one row a key and counts the surplus.
-    anew: Anew | None = None
+    anew: bool = False  # A look-up reads its rows as they are now, even where the table `keeps_rows`.
+    among: OneOf | None = None  # Holds for each row that is looked up. No server can seek a digest.
 
     @property
     def keyless(self) -> bool:
@@ -256,6 +261,10 @@ class Table(Protocol):
     @property
     def estimated_rows(self) -> int | None:
         """By the engine's statistics, before any filter. It is only a hint."""
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether it streams its rows here, and answers from those until it is asked `anew`."""
 
     @property
     def files(self) -> FileSet | None: ...

@@ -35,6 +35,7 @@ def after_full_look(seen: Inspection, began: datetime) -> Ledger:
         deleted_copies=frozenset(
             each.fingerprint for each in seen.unproved[Kind.ROWS_EXTRA].kept if each.cause == DELETED_COPY
         ),
+        doubted_copies=seen.doubted_copies,
         looked_at=began,
         sketch=take_sketch(seen.comparison, seen.survey, sides, before.sketch, seen.ended_at or now),
         key=key_basis(seen.comparison),
@@ -252,7 +253,7 @@ def _bounded(sightings: list[Sighting]) -> tuple[Sighting, ...]:
 def _whole_until(ledger: Ledger, seen: Inspection, in_full: bool = True) -> datetime | None:
     if seen.proved[Kind.VALUES_ALTERED].rows or seen.restarted_below is not None:
         return None  # Nothing tells since when.
-    if any(group.rows for group in seen.proved.values()) or seen.comparison.has_unread_files:
+    if seen.has_proof or seen.comparison.has_unread_files:
         return ledger.whole_until
     if not ledger.waiting:
         return ledger.looked_at

@@ -16,12 +16,12 @@ from checks.pairing import Pair, key_pairs, watermark_pair
 from checks.scope import RowScope, row_scope
 from checks.tables import (
     KEY,
-    Anew,
     Between,
     Buckets,
     Condition,
     Digest,
     Form,
+    OneOf,
     Place,
     Row,
     Slice,
@@ -50,8 +50,8 @@ class Side:
     view: View  # The rows that this comparison covers.
     always: tuple[Condition, ...] = ()  # The part of its filter that holds for a look-up by key too.
 
-    def anew(self, rows: Anew) -> "Side":
-        return replace(self, view=replace(self.view, anew=rows))
+    def anew(self, among: OneOf | None) -> "Side":
+        return replace(self, view=replace(self.view, anew=True, among=among))
 
     def lookup(self, buckets: Buckets, keys: Collection[Key]) -> dict[Key, list[Row]]:
         rows = self.table.lookup(replace(self.view, where=self.always), buckets, keys)

@@ -21,9 +21,10 @@ from checks.rows.search import Search, Waiting
 from checks.rows.sketches import Past, Recollection
 from checks.rows.stand_in import bound_mark, read_bound, surveyed_mark
 from checks.rows.survey import EMPTY, Survey, finer_buckets, first_buckets, take_survey, total
+from checks.rows.whereabouts import whereabouts
 from checks.run_evidence import RunEvidence
 from checks.runs import Run, RunContext, RunStatus
-from checks.tables import BUCKET, Anew, Checksum, Measure, Row, Versions
+from checks.tables import BUCKET, Checksum, Measure, Row, Versions
 from checks.watermarks import future_line
 
 DELETED_COPY = "deleted_copy"
@@ -87,6 +88,18 @@ class Inspection:
         for loss in self.followed.losses:
             earlier[loss.kind].count(loss.untraced, None)
         return {kind: joined([earlier[kind], self.fresh[kind]]) for kind in LETTERS}
+
+    @property
+    def doubted_copies(self) -> int:
+        """No first look can tell a whole row that was copied twice from one whose twin the source deleted."""
+        ledger, kind = self.proof.ledger, Kind.ROWS_DUPLICATED
+        rows = self.proved[kind].rows + self.unproved[kind].rows if self.comparison.keyless else 0
+        return min(rows, ledger.doubted_copies) if ledger.sketch else rows
+
+    @property
+    def has_proof(self) -> bool:
+        doubted = {Kind.ROWS_DUPLICATED: self.doubted_copies}
+        return any(group.rows > doubted.get(kind, 0) for kind, group in self.proved.items())
 
     @property
     def kinds_that_matter(self) -> list[Kind]:
@@ -353,9 +366,9 @@ def _read_again(
     recollection: Recollection,
 ) -> None:
     """The destination first, so that it is never the newer reading."""
-    copies = comparison.destination.anew(Anew.ALL).lookup(recollection.buckets, keys)
-    # A row that the source has gained since was only extra, which no single look proves.
-    source = comparison.source.anew(Anew.HELD).lookup(recollection.buckets, keys)
+    at_source, at_destination = whereabouts(comparison, keys)
+    copies = comparison.destination.anew(at_destination).lookup(recollection.buckets, keys)
+    source = comparison.source.anew(at_source).lookup(recollection.buckets, keys)
     source, copies = matched_in_any_case(comparison, source, copies)
     found = {key: differences(comparison, key, source.get(key, []), copies.get(key, [])) for key in keys}
     if comparison.keyless:

@@ -144,6 +144,7 @@ class Ledger:
     snapshots: Snapshots | None = None
     restarted_below: int | None = None  # The job's watermark, where the source's began again below it.
     deleted_copies: frozenset[str] = frozenset()  # Surpluses of whole rows that came of a delete.
+    doubted_copies: int = 0  # Those that a first look found, and that may have.
     key: tuple[str, ...] = ()  # The columns of the losses' keys,
     watermark: str | None = None  # and of their watermarks.
 

@@ -197,6 +197,15 @@ def _duplicates(group: Group, seen: Inspection) -> Finding:
     summary = f"{spec.name} holds {copies}."
     finding = _finding(Kind.ROWS_DUPLICATED, group, seen, summary)
     advice = inflected("Delete the surplus [row|rows]: `copywatch repair` prints how.", group.rows)
+    now = seen.proof.evidence.now
+    is_overdue = spec.mirrors_deletes and (finding.since or now) + spec.grace <= now
+    if group.rows <= seen.doubted_copies and not is_overdue:
+        cause = (
+            "Either a row was copied twice, or the source has deleted one of several equal rows. "
+            "It was so at the first check, so nothing tells which."
+        )
+        advice += " If the source has deleted them, `copywatch accept` takes them."
+        return replace(finding, severity=Severity.WARNING, cause=cause, advice=advice)
     if seen.comparison.versions is Versions.BY_WATERMARK or seen.comparison.keyless:
         cause = "The same version was appended twice: the watermark was reset, or a failed run was repeated."
         if seen.comparison.source_table.files:

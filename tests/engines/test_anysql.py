@@ -12,10 +12,10 @@ from sqlalchemy.dialects import oracle
 from checks.findings import Unreadable
 from checks.rows import inspection
 from checks.tables import Buckets, Field, Form, Measure, View
-from copywatch.engines.anysql import catalogue
+from copywatch.engines import scratch
+from copywatch.engines.anysql import catalogue, feed
 from copywatch.engines.anysql.session import SqlSession
 from copywatch.engines.anysql.vendors import vendor_of
-from copywatch.engines.streamed import spool
 from tests.exports.builders import activity, column, copy_job, export, external
 from tests.support.anysql import THROUGH_SQL
 from tests.support.watched import COLUMNS, at, numbered, without
@@ -58,6 +58,53 @@ def test_a_source_without_a_key_is_read_once_and_its_suspects_again(watch, strea
     streamed.least = 2_000
     assert copy.check(hours=1).counts == {"rows_missing": 3}
     assert [size for size in streamed.sizes if size > 2_000] == [3_000] * 2
+
+
+KEYLESS = {
+    "id": (COLUMNS, numbered(3_000), {}),
+    "time": (COLUMNS, [(n % 2, at(n)) for n in range(3_000)], {}),
+    "repeats": (COLUMNS, [(n % 500, at(n % 500)) for n in range(0, 9_000, 3)], {}),
+    "few values": (COLUMNS, [(n % 50, at(n // 50)) for n in range(3_000)], {}),
+    "text": ({"name": "text"}, [(f"n{n // 3}",) for n in range(3_000)], {"watermark": None}),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", KEYLESS)
+@pytest.mark.parametrize(
+    "sides", [("sql-postgres", "duckdb"), ("duckdb", "sql-postgres"), ("sql-mariadb", "sql-mariadb")]
+)
+def test_whole_rows_are_read_once_for_each_comparison(watch, streamed, sides, shape):
+    copy, (columns, rows, settings) = watch(*sides), KEYLESS[shape]
+    copy.table |= {"key": None} | settings
+    copy.fill(rows, rows[:7] + rows[9:], columns)
+
+    checks = [copy.check(hours=hours) for hours in (0, 50)]
+
+    assert checks[-1].counts == {"rows_missing": 2}
+    streaming = sum(side.startswith("sql-") for side in sides)
+    assert len([size for size in streamed.sizes if size > 2_000]) == len(checks) * streaming
+
+
+def test_suspects_that_are_too_many_to_list_are_read_by_their_spans(watch, streamed, monkeypatch):
+    monkeypatch.setattr(feed, "_VALUES_A_LIST", 10)
+    copy, rows = watch("duckdb", "sql-postgres"), numbered(3_000)
+    copy.table |= {"key": None, "window": {"from": "2020-01-01"}}
+    copy.fill(rows, rows[:100] + rows[200:])
+    streamed.least = 2_000
+    streamed.then = lambda: copy.destination.execute(
+        f"INSERT INTO dst VALUES (101, '{at(101)}'), (200, '{at(200)}')"
+    )
+    assert copy.check().counts == {"rows_missing": 98}
+    assert [size for size in streamed.sizes if size > 2_000] == [2_900]
+
+
+def test_a_row_that_is_found_by_its_time_may_land_after_the_destination_was_read(watch, streamed):
+    copy, rows = watch("duckdb", "sql-postgres"), [(0, at(n + 0.000_123)) for n in range(500)]
+    copy.table["key"], streamed.least = None, 400
+    copy.fill(rows, rows[2:])
+    streamed.then = lambda: copy.destination.execute(f"INSERT INTO dst VALUES (0, '{rows[1][1]}')")
+    assert copy.check().counts == {"rows_missing": 1}
 
 
 @pytest.mark.slow
@@ -153,7 +200,8 @@ def test_a_bad_url_or_missing_driver_is_named_without_the_password(read, monkeyp
 
 
 def test_the_spool_is_capped(engines, read, monkeypatch):
-    monkeypatch.setattr(spool, "MOST_BYTES", 10)
+    monkeypatch.setattr(scratch, "running_in_azure", lambda: True)
+    monkeypatch.setattr(scratch, "MOST_BYTES_IN_AZURE", 10)
     engine = engines("sql-sqlite")
     engine.write("t", COLUMNS, numbered(100))
     table = read(engine)

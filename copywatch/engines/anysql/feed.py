@@ -12,6 +12,7 @@ from checks.columns import DAY, FIRST_TICK, LAST_TICK, MICROSECOND, Column, Fami
 from checks.tables import Between, Condition, Field, Form, IsNull, Measure, Not, Row
 from copywatch.engines.anysql.session import SqlSession
 from copywatch.engines.sql.dialect import GUID
+from copywatch.engines.sql.spans import MOST_SPANS, spans_over
 from copywatch.engines.streamed.feed import Among, Feed, Request
 
 _VALUES_A_LIST = 1_000  # Oracle takes no more.
@@ -109,8 +110,10 @@ class SqlFeed(Feed):
 
     def _lists(self, among: Among | None) -> list[list[Any]]:
         """The tests of each statement. One without any reads every row."""
-        if among is None or not self.can_seek(among):
+        if among is None:
             return [[]]
+        if among.column.type.family in _TIMES or not self.can_seek(among):
+            return [self._spans(among)]
         name, values = _named(among.column), sorted(among.values - {None})
         kind: Any = sa.types.NullType()
         if among.column.type.family is Family.GUID:
@@ -125,11 +128,24 @@ class SqlFeed(Feed):
             return [[sa.or_(*tests)]]
         return [[test] for test in tests]
 
+    def _spans(self, among: Among) -> list[Any]:
+        """For values that are too many to list, and for times, of which a driver may have dropped digits."""
+        column, values = among.column, among.values - {None}
+        is_time = column.type.family in _TIMES
+        field = Field(column, Form.INSTANT if is_time else Form.INTEGER)
+        if self._is_loose or not _is_ordered(field) or not all(isinstance(value, int) for value in values):
+            return []
+        slack = 2 * MICROSECOND if is_time else 1
+        tests = [self._test(Between(field, low - slack, high)) for low, high in spans_over(values)]
+        return [sa.or_(sa.false(), *tests, *[_named(column).is_(None)] * (None in among.values))]
+
     def can_seek(self, among: Among) -> bool:
         kind, values = among.column.type, among.values - {None}
         is_few = len(values) <= _MOST_SCANS * _VALUES_A_LIST
         if self._is_loose and not (kind.family is Family.INTEGER and all(abs(v) < 2**62 for v in values)):
             return False
+        if kind.family in _TIMES:
+            return len(values) <= MOST_SPANS
         if kind.family is Family.TEXT:
             return is_few and not kind.padded and any(word in kind.name for word in _SEARCHABLE_TEXT)
         return is_few or among.column.name in self._indexed

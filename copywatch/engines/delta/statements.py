@@ -4,7 +4,6 @@ A test lets through every row that its statement needs, and maybe more: DuckDB a
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import pairwise
 from typing import Self
 
 from checks.columns import DAY, FIRST_TICK, LAST_TICK, MICROSECOND, Family
@@ -12,8 +11,8 @@ from checks.findings import Key
 from checks.tables import Between, Buckets, Condition, Field, Form, IsNull, Measure, View
 from copywatch.engines.sql.dialect import is_stored_time, quoted
 from copywatch.engines.sql.queries import Queries, key_ranges
+from copywatch.engines.sql.spans import few_spans, spans_over
 
-_MOST_SPANS = 16
 Span = tuple[int | None, int | None]  # Closed.
 
 
@@ -77,20 +76,13 @@ def _test(condition: Condition) -> str | None:
 def _within(view: View, buckets: Buckets, only: Collection[int] | None) -> str | None:
     if not (only and buckets.width) or view.keyless or view.key[0].unit != 1:
         return None
-    return _spanned(view.key[0], _joined(key_ranges(only, buckets.width)))
+    return _spanned(view.key[0], few_spans(key_ranges(only, buckets.width)))
 
 
 def _among(view: View, keys: Sequence[Key]) -> Iterator[str | None]:
     for field, values in zip(view.key, zip(*keys, strict=True), strict=False):
         if field.unit == 1 and stored_step(field) and None not in values:
-            yield _spanned(field, _joined([(value, value) for value in sorted(set(values))]))
-
-
-def _joined(ranges: Sequence[tuple[int, int]]) -> list[Span]:
-    """A few spans over these rising ranges, parted at the widest gaps."""
-    gaps = sorted(range(1, len(ranges)), key=lambda at: ranges[at - 1][1] - ranges[at][0])
-    cuts = [0, *sorted(gaps[: _MOST_SPANS - 1]), len(ranges)]
-    return [(ranges[first][0], ranges[end - 1][1]) for first, end in pairwise(cuts)]
+            yield _spanned(field, spans_over(values))
 
 
 def _spanned(field: Field, spans: Iterable[Span]) -> str | None:

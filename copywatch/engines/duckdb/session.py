@@ -2,7 +2,6 @@
 
 import copy
 import re
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ from copywatch.azure.credentials import running_in_azure
 from copywatch.base.redaction import redact
 from copywatch.engines import failures
 from copywatch.engines.duckdb.traits import TRAITS
+from copywatch.engines.scratch import Scratch
 
 # An instance has 0.8 GB of disk, for two checks of two sides each.
 _SPILL_IN_AZURE = "180MB"
@@ -27,11 +27,11 @@ class DuckDbSession:
         self._connection = connection
         self._timeout = timeout
         # The app's own folder is read-only in Azure.
-        self._spill = tempfile.TemporaryDirectory(prefix="copywatch-")
+        self._spill = Scratch()
         self.db = duckdb.connect(
             config={
                 "memory_limit": "200MB",
-                "temp_directory": self._spill.name,
+                "temp_directory": str(self._spill.path),
                 "autoinstall_known_extensions": False,
                 "python_enable_replacements": False,
             }
@@ -69,7 +69,7 @@ class DuckDbSession:
 
     def close(self) -> None:
         self.db.close()
-        self._spill.cleanup()
+        self._spill.remove()
 
     @contextmanager
     def guarded(self, sql: str = "") -> Iterator[None]:

@@ -1,6 +1,8 @@
 """Which columns each file has."""
 
+import errno
 import glob
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -16,6 +18,7 @@ from copywatch.engines.duckdb.dialect import DuckDbDialect
 from copywatch.engines.duckdb.session import DuckDbSession
 from copywatch.engines.files.lines import BadFile, csv_records, delimiter_of, format_of, is_gzip, json_records
 from copywatch.engines.files.store import Store
+from copywatch.engines.scratch import unwritable
 
 T = TypeVar("T")
 DIALECT = DuckDbDialect()
@@ -56,7 +59,9 @@ class Shelf:
                 return self.engine.db.execute(sql).fetchall()
             except (duckdb.InterruptException, duckdb.OutOfMemoryException):
                 raise
-            except duckdb.Error:
+            except duckdb.Error as error:
+                if os.strerror(errno.ENOSPC) in str(error):
+                    raise unwritable() from None
                 raise Rejected from None
 
     def tried(self, place: int, read: Callable[[str], T]) -> T | None:
@@ -71,6 +76,10 @@ class Shelf:
                 self.faults[place] = FileFault(path, "it may not be read", "Let copywatch's user read it.")
             except FileNotFoundError:
                 pass
+            except OSError as error:
+                if error.errno == errno.ENOSPC:
+                    raise unwritable() from None
+                raise
         return None
 
 

@@ -1,7 +1,7 @@
 """A set of files as one table, which DuckDB queries."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from itertools import count
 from pathlib import PurePosixPath
@@ -42,11 +42,12 @@ class FilesReader:
             "SET GLOBAL preserve_insertion_order = false; SET enable_external_file_cache = false"
         )
         self._numbers = count()
+        self._in_use: _Rows | None = None
 
     def open(self, ref: TableRef, where: str | None) -> SqlTable:
         pattern, view = str(ref.files), f"cw_files{next(self._numbers)}"
         shelf = Shelf(self._store, self._engine, ref, self._store.matching(pattern))
-        rows = _Rows(shelf, pattern, view)
+        rows = _Rows(shelf, pattern, view, self._turn_to)
 
         def modified() -> list[datetime]:
             latest = {file.path: file.modified for file in self._store.matching(pattern)}
@@ -71,13 +72,21 @@ class FilesReader:
 
     def close(self) -> None:
         self._engine.close()
+        self._turn_to(None)
+
+    def _turn_to(self, rows: "_Rows | None") -> None:
+        """Only one table at a time keeps its converted text."""
+        if self._in_use:
+            self._in_use.release()
+        self._in_use = rows
 
 
 class _Rows:
     """A session that reads no row before its first statement, since most checks need only the columns."""
 
-    def __init__(self, shelf: Shelf, pattern: str, view: str) -> None:
+    def __init__(self, shelf: Shelf, pattern: str, view: str, take_turn: Callable[["_Rows"], None]) -> None:
         self._shelf, self._pattern, self._view = shelf, pattern, view
+        self._take_turn = take_turn
         self._is_binary = shelf.declared.format == "binary"
         self._layouts = {} if self._is_binary else find_layouts(shelf)
         self._partner: Partner | None = None
@@ -89,7 +98,8 @@ class _Rows:
         return bool(self._columns.names)
 
     def fit(self, partner: Partner | None) -> list[Column]:
-        self._partner, self._text = partner, None
+        self.release()
+        self._partner = partner
         if self._is_binary:
             self.key = ("path",)
             return [Column("path", TEXT, nullable=False), Column("size", _BIGINT, nullable=False)]
@@ -98,6 +108,11 @@ class _Rows:
         key = [find_name(name, self._columns.types) for name in named]
         self.key = tuple(filter(None, key)) if all(key) else ()
         return [Column(name, kind) for name, kind in self._columns.types.items()]
+
+    def release(self) -> None:
+        if self._text:
+            self._text.discard()
+        self._text = None
 
     def fetch(self, sql: str) -> list[Row]:
         self._prepare()
@@ -108,17 +123,23 @@ class _Rows:
         yield from self._shelf.engine.stream_aside(sql)
 
     def _prepare(self) -> None:
-        shelf, view = self._shelf, self._view
         if self._text is None:
-            text = TextRows(shelf, self._columns.types, self.key)
-            rows = self._paths() if self._is_binary else self._records(text)
+            self._take_turn(self)
+            self._text = TextRows(self._shelf, self._columns.types, self.key)
+            try:
+                self._define_view(self._text)
+            except BaseException:
+                self.release()
+                raise
+
+    def _define_view(self, text: TextRows) -> None:
+        shelf, view = self._shelf, self._view
+        rows = self._paths() if self._is_binary else self._records(text)
+        if self.key and len(shelf.files) > 1 and not self._is_binary and not self._keys_lie_apart():
+            key = {name: self._columns.types[name] for name in self.key}
             shelf.engine.fetch(f"CREATE OR REPLACE VIEW {view}_all AS {rows}")
-            rows = f"SELECT * FROM {view}_all"
-            if self.key and len(shelf.files) > 1 and not self._is_binary and not self._keys_lie_apart():
-                key = {name: self._columns.types[name] for name in self.key}
-                rows = latest_rows(shelf.engine, f"{view}_all", key, f"{view}_repeats")
-            shelf.engine.fetch(f"CREATE OR REPLACE VIEW {view} AS {rows}")
-            self._text = text
+            rows = latest_rows(shelf.engine, f"{view}_all", key, "cw_repeats")
+        shelf.engine.fetch(f"CREATE OR REPLACE VIEW {view} AS {rows}")
 
     def _keys_lie_apart(self) -> bool:
         layouts = {

@@ -3,30 +3,39 @@
 import csv
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import count
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cached_property, partial
+from itertools import count, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from checks.columns import ColumnType
 from copywatch.engines.files.conversion import Conversion, conversion
 from copywatch.engines.files.layouts import DIALECT, Layout, Rejected, Shelf, in_batches, json_lines, listed
 from copywatch.engines.files.lines import LONGEST_LINE, BadFile, csv_records, json_records
+from copywatch.engines.scratch import Scratch
 
 # DuckDB would read a long number as a double.
 _LONG_NUMBERS_QUOTED = r"""regexp_replace(json, '([^\\]"\s*:\s*)(-?[\d.]{16,})(\s*[,}])', '\1"\2"\3', 'g')"""
+_SECONDS_BETWEEN_LOOKS, _LINES_BETWEEN_LOOKS = 0.1, 1_000
 _NULL_WORDS = r"('null', '\n', 'none', 'nan', 'na')"
 
 
 class TextRows:
     def __init__(self, shelf: Shelf, types: Mapping[str, ColumnType], key: Collection[str]) -> None:
         self._shelf, self._types, self._key = shelf, types, key
-        self._scratch = TemporaryDirectory(prefix="copywatch-")
         self._numbers = count()
         self._selects: list[str] = []
 
+    @cached_property
+    def _scratch(self) -> Scratch:
+        return Scratch()
+
+    def discard(self) -> None:
+        if "_scratch" in vars(self):
+            self._scratch.remove()
+
     def selects(self, layout: Layout, names: Sequence[str], places: Sequence[int]) -> list[str]:
-        """`names` are the table's for the layout's columns. The selects hold while this object lives."""
+        """`names` are the table's for the layout's columns. The selects hold until `discard`."""
         self._selects = []
         as_they_stand = partial(self._convert, layout, names, None)
         is_utf8 = self._shelf.declared.encoding == "utf-8"
@@ -36,18 +45,27 @@ class TextRows:
 
     def _convert_tidied(self, layout: Layout, names: Sequence[str], place: int, path: str) -> None:
         """For another encoding, mixed line ends, or lines of spaces. It also finds a faulty line."""
-        tidy, shelf = Path(self._scratch.name, "tidy"), self._shelf
-        with tidy.open("w", encoding="utf-8", newline="") as out:
-            if layout.format == "csv":
-                csv.writer(out).writerows(cells for _, cells in self._records(layout, path))
-            else:
-                out.writelines(f"{text}\n" for _, text, _ in json_records(shelf.store, path, shelf.declared))
+        tidy = self._scratch.path / "tidy"
         try:
+            self._write_tidied(layout, path, tidy)
             self._convert(layout, names, tidy, [place])
         except Rejected:
             raise BadFile(
                 f"it cannot be read as {layout.format}", "Check the file, and its format."
             ) from None
+        finally:
+            self._scratch.discard(tidy)
+
+    def _write_tidied(self, layout: Layout, path: str, tidy: Path) -> None:
+        with tidy.open("w", encoding="utf-8", newline="") as out:
+            if layout.format == "csv":
+                write = csv.writer(out).writerow
+                lines = (write(cells) for _, cells in self._records(layout, path))
+            else:
+                records = json_records(self._shelf.store, path, self._shelf.declared)
+                lines = (out.write(f"{text}\n") for _, text, _ in records)
+            while list(islice(lines, _LINES_BETWEEN_LOOKS)):
+                self._scratch.require_room()
 
     def _records(self, layout: Layout, path: str) -> Iterator[tuple[int, list[str]]]:
         shelf, width = self._shelf, len(layout.names)
@@ -65,7 +83,7 @@ class TextRows:
     def _convert(
         self, layout: Layout, names: Sequence[str], tidy: Path | None, places: Sequence[int]
     ) -> None:
-        shelf, target = self._shelf, f"{self._scratch.name}/{next(self._numbers)}.parquet"
+        shelf, target = self._shelf, self._scratch.path / f"{next(self._numbers)}.parquet"
         declared = (
             shelf.declared.model_copy(update={"decimal": "."}) if layout.format == "jsonl" else shelf.declared
         )
@@ -77,12 +95,13 @@ class TextRows:
             f", CASE WHEN v{n} IS NULL AND trim(c{n}) <> '' THEN c{n} END AS c{n}" for n in typed
         )
         kept = ", ".join(f"v{n}" for n in read)
-        shelf.run(
+        self._copy(
+            target,
             f"COPY (SELECT {list(places)}[file_index::BIGINT + 1] AS cw_file, {kept}"
-            f"{misfits} FROM (SELECT *, {values} FROM ({cells}))) TO {DIALECT.string(target)} "
-            "(FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 30000)"
+            f"{misfits} FROM (SELECT *, {values} FROM ({cells}))) TO {DIALECT.string(str(target))} "
+            "(FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 30000)",
         )
-        rows = f"read_parquet({listed([target])}, hive_partitioning = false)"
+        rows = f"read_parquet({listed([str(target)])}, hive_partitioning = false)"
         for n, each in typed.items():
             self._refuse_misread(layout, rows, n, names[n], each)
         columns = (
@@ -92,6 +111,22 @@ class TextRows:
         named = ", ".join(f"{sql} AS {DIALECT.quote(names[n])}" for n, sql in zip(read, columns, strict=True))
         refused = "".join(f" AND cw_file <> {place}" for place in places if place in shelf.faults)
         self._selects.append(f"SELECT cw_file, {named} FROM {rows} WHERE true{refused}")
+
+    def _copy(self, target: Path, sql: str) -> None:
+        """DuckDB has no limit on what it writes, so the file is watched as it grows."""
+        with ThreadPoolExecutor(1) as aside:
+            copied = aside.submit(self._shelf.run, sql)
+            try:
+                while wait([copied], _SECONDS_BETWEEN_LOOKS).not_done:
+                    self._scratch.require_room()
+                self._scratch.require_room()
+                copied.result()
+            except BaseException:
+                while not copied.done():
+                    self._shelf.engine.db.interrupt()
+                    wait([copied], _SECONDS_BETWEEN_LOOKS)
+                self._scratch.discard(target)
+                raise
 
     def _cells(self, layout: Layout, urls: Sequence[str], *, is_tidy: bool) -> str:
         """Each row that is not blank, as text in c0, c1 and so on."""

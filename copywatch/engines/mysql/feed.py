@@ -47,6 +47,8 @@ class _PlainQueries(Queries):
         if not among.values:
             return ["FALSE"]
         family = among.column.type.family
+        if family in (Family.DATE, Family.TIMESTAMP):
+            return [self._dialect.has_key([Field(among.column, Form.INSTANT)], [(v,) for v in among.values])]
         form = {Family.TEXT: Form.TEXT, Family.GUID: Form.GUID}.get(family, Form.NUMBER)
         keys = [(format(value, "" if isinstance(value, int | str) else "f"),) for value in among.values]
         return [self._dialect.has_key([Field(among.column, form)], keys)]

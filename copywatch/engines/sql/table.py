@@ -67,6 +67,7 @@ class SqlTable:
     primary_key: tuple[str, ...] = ()
     unique_keys: Sequence[tuple[str, ...]] = ()
     hash_family: str | None = None
+    keeps_rows: bool = False
     estimates: dict[str, int] = field(default_factory=dict)  # Integer columns' highest values, by statistics.
     estimated_rows: int | None = None
     changing_columns: Callable[[], Collection[str]] = tuple

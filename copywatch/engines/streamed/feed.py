@@ -15,7 +15,7 @@ _FIRST_BATCH, _LARGEST_BATCH = 64, 20_000
 
 @dataclass(frozen=True)
 class Among:
-    """Rows whose column holds one of these values. None stands for NULL."""
+    """Rows whose column holds one of these values. None stands for NULL, and times are in ticks."""
 
     column: Column
     values: frozenset[Any]

@@ -11,14 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from checks.columns import ColumnType
-from checks.findings import Unreadable
 from checks.tables import Row
+from copywatch.engines.scratch import Scratch, unwritable
 from copywatch.engines.streamed.arrays import to_array
 
-MOST_BYTES = 500_000_000  # For all of a process's spools. A Flex Consumption instance has 0.8 GB of disk.
 _GROUP_BYTES, _GROUP_ROWS = 8_000_000, 120_000
-
-_sizes: dict[Path, int] = {}
 
 
 def row_groups(batches: Iterable[Sequence[Row]], kinds: Mapping[str, ColumnType]) -> Iterator[Any]:
@@ -51,26 +48,19 @@ def _meanwhile(convert: Callable[[Sequence[Row]], Any], batches: Iterable[Sequen
         yield pending.result()
 
 
-def write(path: Path, groups: Iterable[Any]) -> None:
+def write(scratch: Scratch, path: Path, groups: Iterable[Any]) -> None:
     try:
         with ExitStack() as stack:
             writer = None
             for group in groups:
                 writer = writer or stack.enter_context(_writer(path, group.schema))
                 writer.write_table(group)
-                _sizes[path] = path.stat().st_size
-                if sum(list(_sizes.values())) > MOST_BYTES:
-                    raise _too_large(f"take over {MOST_BYTES // 10**6:,} MB of temporary disk")
+                scratch.require_room()
     except BaseException as error:
-        discard(path)
+        scratch.discard(path)
         if isinstance(error, OSError):
-            raise _too_large("could not be written to the temporary folder, which may be full") from None
+            raise unwritable() from None
         raise
-
-
-def discard(path: Path) -> None:
-    path.unlink(missing_ok=True)
-    _sizes.pop(path, None)
 
 
 def _writer(path: Path, schema: Any) -> Any:
@@ -79,12 +69,4 @@ def _writer(path: Path, schema: Any) -> Any:
     encodings = dict.fromkeys(rising, "DELTA_BINARY_PACKED")
     return pq.ParquetWriter(
         path, schema, compression="zstd", compression_level=1, use_dictionary=False, column_encoding=encodings
-    )
-
-
-def _too_large(fault: str) -> Unreadable:
-    return Unreadable(
-        f"The rows that are streamed for the comparison {fault}.",
-        "Narrow the table with `where` or `window`, list its large columns in `ignore_columns`, or lower "
-        "the connection's `concurrency`.",
     )

@@ -1,22 +1,24 @@
 """DuckDB's statements over a spool, each with a note of which rows it needs and how new they must be."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, auto
 from typing import Self
 
-from checks.columns import Column, ColumnType, Family
+from checks.columns import DAY, FIRST_TICK, LAST_TICK, Column, ColumnType, Family
 from checks.findings import Key
-from checks.tables import KEY, Anew, Beyond, Buckets, Condition, Field, Form, Measure, Place, Row, View
+from checks.tables import Beyond, Buckets, Condition, Field, Form, Measure, Value, View
 from copywatch.engines.duckdb.dialect import DuckDbDialect
-from copywatch.engines.sql.dialect import NUMBER
+from copywatch.engines.sql.dialect import NUMBER, is_stored_time
 from copywatch.engines.sql.queries import Queries
 from copywatch.engines.streamed.arrays import is_kept_as_digits
 from copywatch.engines.streamed.feed import Among
 
 RELATION = "cw_spool"
+# Beyond these lie infinity, and the stand-ins for values that are no time.
+_FIRST_TIME, _LAST_TIME = FIRST_TICK + 366 * DAY, LAST_TICK - 2 * DAY
 
 
 class Age(Enum):
@@ -33,8 +35,6 @@ class Need:
     limit: int | None = None  # Any rows that match will do, and this many are enough.
     measures: tuple[Measure, ...] = ()
     unless_sought: Age | None = None  # What will do where the server would have to send every row.
-    # Finds an `among`, given a way to query the rows that were kept.
-    trace: Callable[[Callable[[str], list[Row]]], Among | None] | None = None
 
 
 class Statement(str):
@@ -111,28 +111,13 @@ class SpoolQueries(Queries):
 
     def lookup(self, view: View, buckets: Buckets, keys: Sequence[Key]) -> str:
         """Suspects are read from the server again, or a row that was in flight would count as lost."""
-        parts = filter(None, map(_among, view.key, zip(*keys, strict=True)))
+        known = [view.among] if view.among else zip(view.key, zip(*keys, strict=True), strict=True)
+        parts = filter(None, (_among(field, values) for field, values in known))
         among = max(
             parts, key=lambda part: (len(part.values), part.column.name in self._leading), default=None
         )
-        lookup, first = super().lookup, view.key[0]
-
-        def trace(from_kept: Callable[[str], list[Row]]) -> Among | None:
-            """No server can seek a digest, but it can the column that gave the row its place."""
-            assert isinstance(first, Place)
-            rows = from_kept(lookup(replace(view, values=first.of), buckets, keys))
-            if view.anew is Anew.ALL and not {row[KEY:-1] for row in rows} >= {*keys}:
-                return None
-            return _among(first.of[0], [row[-1] for row in rows])
-
-        need = Need(
-            Age.NOW,
-            view.where,
-            among,
-            unless_sought=None if view.anew else Age.ANY,
-            trace=trace if view.anew and isinstance(first, Place) else None,
-        )
-        return Statement(lookup(view, buckets, keys), need)
+        need = Need(Age.NOW, view.where, among, unless_sought=None if view.anew else Age.ANY)
+        return Statement(super().lookup(view, buckets, keys), need)
 
     def matching(self, conditions: Sequence[Condition]) -> str:
         return f"SELECT * {self._from(self._tests(conditions))}"
@@ -159,15 +144,16 @@ class SpoolQueries(Queries):
         return super()._extreme(function, field, column)
 
 
-def _among(field: Field, values: Sequence[int | str | None]) -> Among | None:
-    """None unless a server's own `IN` is sure to find every row that has one of these values."""
+def _among(field: Field, values: Collection[Value]) -> Among | None:
+    """None unless a server's own test is sure to find every row that has one of these values."""
     column, family = field.column, field.column.type.family
-    if field != Field(column, field.form):
+    if not field.is_plain:
         return None
     if family in (Family.INTEGER, Family.DECIMAL) and field.form in (Form.INTEGER, Form.NUMBER):
         if all(value is None or NUMBER.fullmatch(str(value)) for value in values):
             numbers = (v if v is None else Decimal(v) if "." in str(v) else int(v) for v in values)
             return Among(column, frozenset(numbers))
-    elif (family, field.form) in ((Family.TEXT, Form.TEXT), (Family.GUID, Form.GUID)):
-        return Among(column, frozenset(values))
-    return None
+        return None
+    is_text = (family, field.form) in ((Family.TEXT, Form.TEXT), (Family.GUID, Form.GUID))
+    is_time = is_stored_time(field) and all(v is None or _FIRST_TIME < int(v) < _LAST_TIME for v in values)
+    return Among(column, frozenset(values)) if is_text or is_time else None

@@ -4,7 +4,6 @@ A comparison's first digest names every column that it needs. That read is kept,
 Measures, and look-ups that the server can seek, go there again. Only suspects are worth another whole read.
 """
 
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from typing import Any
 from checks.columns import Column
 from checks.tables import Condition, Row, Slice, Traits
 from copywatch.engines.duckdb.session import DuckDbSession
+from copywatch.engines.scratch import Scratch
 from copywatch.engines.sql.table import SqlTable
 from copywatch.engines.streamed import spool
 from copywatch.engines.streamed.feed import Feed, Request
@@ -37,8 +37,8 @@ class Spooler:
 
     def __init__(self, connection: str, timeout: timedelta) -> None:
         self._connection, self._timeout = connection, timeout
-        self._folder = tempfile.TemporaryDirectory(prefix="copywatch-")
-        self.kept_file, self.passing_file = (Path(self._folder.name, name) for name in ("kept", "passing"))
+        self.scratch = Scratch()
+        self.kept_file, self.passing_file = self.scratch.path / "kept", self.scratch.path / "passing"
         self.kept: _Kept | None = None
 
     @cached_property
@@ -63,6 +63,7 @@ class Spooler:
             session=_Session(self, feed, queries),
             queries=queries,
             columns=columns,
+            keeps_rows=True,
             name=name,
             primary_key=primary_key,
             unique_keys=unique_keys,
@@ -72,9 +73,7 @@ class Spooler:
     def close(self) -> None:
         if "duckdb" in vars(self):
             self.duckdb.close()
-        spool.discard(self.kept_file)
-        spool.discard(self.passing_file)
-        self._folder.cleanup()
+        self.scratch.remove()
 
 
 @dataclass
@@ -87,7 +86,7 @@ class _Session:
         need = _need(sql)
         if need.measures and (answer := self.feed.measure(need.measures, need.where)):
             return [answer]
-        need = self._narrowed(sql, need)
+        need = self._narrowed(need)
         if need.limit and need.where:  # The first rows mostly hold enough that match.
             self._provide(sql, replace(need, where=(), limit=max(need.limit, _FIRST_ROWS)))
             if len(rows := self.spooler.duckdb.fetch(str(sql))) == need.limit:
@@ -104,21 +103,14 @@ class _Session:
         self._provide(sql, replace(need, limit=None) if need.where else need)
         yield from self.spooler.duckdb.stream(str(sql))
 
-    def _narrowed(self, sql: str, need: Need) -> Need:
-        def from_kept(own: str) -> list[Row]:
-            self._provide(own, earlier)
-            return self.spooler.duckdb.fetch(own)
-
-        earlier = replace(need, age=Age.ANY)
-        if need.trace and self._is_kept(self.queries.dialect.columns_in(sql), earlier):
-            need = replace(need, among=need.trace(from_kept))
+    def _narrowed(self, need: Need) -> Need:
         is_sought = need.among and self.feed.can_seek(need.among)
         return need if is_sought else replace(need, age=need.unless_sought or need.age)
 
     def _provide(self, sql: str, need: Need) -> None:
         spooler, columns = self.spooler, self.queries.dialect.columns_in(sql)
         request, path = Request(columns, need.where, need.among, need.limit), spooler.kept_file
-        spool.discard(spooler.passing_file)
+        spooler.scratch.discard(spooler.passing_file)
         if self._is_kept(columns, need):
             pass
         elif need.age is Age.SURVEY:
@@ -140,13 +132,13 @@ class _Session:
         return need.age is not Age.NOW or (kept.version is not None and kept.version == self.feed.version())
 
     def _write(self, path: Path, request: Request) -> None:
-        spool.discard(path)
+        self.spooler.scratch.discard(path)
         kinds = {self.queries.dialect.stored(column.name): column.type for column in request.columns}
         with closing(self.feed.batches(request)) as batches:
             groups = spool.row_groups(batches, kinds)
             # No server can pick a slice, but only its rows need the disk.
             slices = [test for test in request.where if isinstance(test, Slice)]
-            spool.write(path, self._within(slices, groups) if slices else groups)
+            spool.write(self.spooler.scratch, path, self._within(slices, groups) if slices else groups)
 
     def _within(self, slices: Sequence[Slice], groups: Iterable[Any]) -> Iterator[Any]:
         duckdb = self.spooler.duckdb

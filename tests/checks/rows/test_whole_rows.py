@@ -107,6 +107,35 @@ def test_deleting_one_of_two_equal_rows_makes_no_duplicate(watch):
     assert [copy.check(hours=hours).counts for hours in (1, 2)] == [{"rows_extra": 1}] * 2
 
 
+def test_a_surplus_that_the_first_check_finds_fails_only_once_it_grows(watch):
+    copy = keyless(watch)
+    copy.fill([*FEW, TWIN], [*FEW, TWIN, TWIN], NAMED)
+    for hours in (0, 24, 100):
+        checked = copy.check(hours=hours)
+        assert (checked["rows_duplicated"]["severity"], standing(checked)["standing"]) == ("warning", "whole")
+
+    copy.fill([*FEW, TWIN], [*FEW, TWIN, TWIN, FEW[0]], NAMED)
+
+    assert failing(copy.check(hours=124)) == {"rows_duplicated": 2}
+
+
+def test_a_surplus_that_the_first_check_finds_has_a_deadline_where_deletes_are_mirrored(watch):
+    copy = keyless(watch, deletes="mirrored")
+    copy.fill([*FEW, TWIN], [*FEW, TWIN, TWIN], NAMED)
+
+    assert [failing(copy.check(hours=hours)) for hours in (0, 24, 49)] == [{}, {}, {"rows_duplicated": 1}]
+
+
+def test_a_surplus_that_the_first_check_finds_can_be_accepted(watch, cli):
+    copy = keyless(watch)
+    copy.fill([*FEW, TWIN], [*FEW, TWIN, TWIN], NAMED)
+    (incident,) = copy.check().incidents
+
+    copy.command("accept", incident["id"])
+
+    assert copy.check(hours=24).incidents == []
+
+
 def test_an_overwrite_has_left_out_only_what_the_source_held_before(watch):
     copy = nightly(watch, "delta", key=None, rows=[*ROWS, *[TWIN] * 5], **FULL_LOAD)
     copy.hold([*ROWS, *[TWIN] * 5, *written(2_000, 20)], [*ROWS[1:], *[TWIN] * 3])
