@@ -17,6 +17,7 @@ LETTERS = {
     Kind.VALUES_ALTERED: "v",
     Kind.ROWS_EXTRA: "x",
 }
+_KEY_PRINT_BYTES = 6
 
 
 class Difference(NamedTuple):
@@ -51,7 +52,11 @@ class Difference(NamedTuple):
 
 def key_print(key: Key) -> str:
     """The part of an identity after its letter."""
-    return _digest(key, 6)
+    return _digest(key, _KEY_PRINT_BYTES)
+
+
+def key_print_in(identity: str) -> str:
+    return identity[1 : 1 + 2 * _KEY_PRINT_BYTES]
 
 
 def _digest(value: object, size: int) -> str:

@@ -8,7 +8,7 @@ from checks.findings import Key, Kind, Unreadable
 from checks.rows.comparison import Comparison, T, by_key, compare
 from checks.rows.differences import LETTERS, differences
 from checks.rows.inspection import CompareOptions, inspect
-from checks.rows.ledger import Ledger, Sighting, Snapshots
+from checks.rows.ledger import Ledger, Sighting, Sketch, Snapshots
 from checks.rows.losses import calibrated_values, watermark_basis
 from checks.rows.sketches import in_sample, key_by_key
 from checks.rows.waivers import without_waived
@@ -18,7 +18,11 @@ from checks.tables import BUCKET, KEY, Buckets, View
 def carried_over(comparison: Comparison, ledger: Ledger, options: CompareOptions) -> Ledger:
     """What still holds under the new config. What waits is found by one last look under the old one."""
     kept = Ledger(
-        losses=ledger.losses, key=ledger.key, watermark=ledger.watermark, settled_at=ledger.settled_at
+        losses=ledger.losses,
+        key=ledger.key,
+        watermark=ledger.watermark,
+        settled_at=ledger.settled_at,
+        sketch=ledger.sketch and Sketch(ledger.sketch.at, ledger.sketch.destination_rows),
     )
     key = [part.rpartition(" ")[0] for part in ledger.key]
     watermark = ledger.watermark and ledger.watermark.rpartition(" ")[0]

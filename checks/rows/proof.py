@@ -8,7 +8,7 @@ from checks.columns import DAY, from_ticks, to_ticks
 from checks.findings import Kind
 from checks.jobs import Write
 from checks.rows.comparison import Comparison
-from checks.rows.differences import Difference, key_print
+from checks.rows.differences import LETTERS, Difference, key_print, key_print_in
 from checks.rows.ledger import Ledger, Sighting
 from checks.rows.origins import Origins
 from checks.rows.sketches import Past
@@ -127,6 +127,11 @@ class Proof:
         stamp = difference.watermark
         if stamp is None or difference.kind is Kind.VALUES_ALTERED:
             return None
+        # An altered copy that the source has since moved on from has been wrong all along.
+        if difference.kind is Kind.ROWS_STALE and self._altered and difference.copied is not None:
+            earlier = self._altered.get(key_print(difference.key))
+            if earlier and earlier.highest is not None and difference.copied <= earlier.highest:
+                return earlier
         return next((s for s in self._floods if s.highest is not None and stamp <= s.highest), None)
 
     def deadline(self, sighting: Sighting) -> datetime:
@@ -162,8 +167,12 @@ class Proof:
 
     @cached_property
     def _sighted_keys(self) -> set[str]:
-        size = len(key_print(()))
-        return {identity[1 : 1 + size] for identity in self._sightings}
+        return set(map(key_print_in, self._sightings))
+
+    @cached_property
+    def _altered(self) -> dict[str, Sighting]:
+        letter = LETTERS[Kind.VALUES_ALTERED]
+        return {key_print_in(each): s for each, s in self._sightings.items() if each[0] == letter}
 
     def _outlasted(self, difference: Difference, sighting: Sighting) -> bool:
         runs, stamp = self.evidence.runs, difference.watermark

@@ -134,15 +134,15 @@ def _judge_loads(
     repeats = present.repeats or before.repeats or any(gain > 0 for gain in gains.values())
     # A job may read only new rows though the config names no watermark.
     reads_few = any(run.rows_read is not None and 2 * run.rows_read < seen.source.rows for run in loads)
-    adds_only = not repeats and (
-        before.adds_only or reads_few or bool(present.copies.keys() - before.copies.keys())
-    )
+    has_new_keys = bool(present.copies.keys() - before.copies.keys())
+    adds_only = not repeats and (before.adds_only or reads_few or has_new_keys)
     present = replace(present, repeats=repeats, adds_only=adds_only)
     if expected <= 0 or adds_only:
         # A load that is under way, or is yet to be listed, is judged against the table before it.
         if evidence.writing or (unlisted and not is_behind):
             return Judged(before, rows)
-        return Judged(replace(present, short=before.short, complete=before.complete), rows)
+        complete = before.complete and (present.complete or not has_new_keys)
+        return Judged(replace(present, short=before.short, complete=complete), rows)
     reload = noted(before.reload, rows, evidence.now)
     # Half of the next load would hide what that one leaves out, if the table were remembered now.
     if not seen.proof.atomic and evidence.now < (

@@ -123,3 +123,15 @@ def test_a_purged_row_that_the_source_deletes_is_not_let_go_by_an_edit():
 
 def test_an_edit_of_the_key_gives_altered_values_no_later_deadline():
     assert play([2110]).errors == []
+
+
+def test_a_reload_is_still_told_by_its_count_after_an_edit_of_the_watermark():
+    assert play([2462]).errors == []
+
+
+def test_an_altered_row_that_the_source_then_updates_keeps_its_deadline():
+    assert play([2680]).errors == []
+
+
+def test_two_looks_that_each_fall_inside_a_snapshot_load_find_no_short_snapshot():
+    assert play([2719]).errors == []
