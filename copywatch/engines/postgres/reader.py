@@ -38,8 +38,10 @@ _SETTINGS = {
     "extra_float_digits": "1",
     # Enough for the finest buckets, so that the aggregate never spills to disk.
     "work_mem": "32MB",
-    # The cost at which it compiles a query. Unoptimised, the compiled scan is no faster than none.
-    "jit_optimize_above_cost": "100000",
+    # Each worker takes a tenth of a second to compile a scan, which pays from some millions of rows.
+    "jit_above_cost": "250000",
+    # Unoptimised, the compiled scan is no faster than none.
+    "jit_optimize_above_cost": "250000",
 }
 
 _UNKNOWN_NAME = {"42703", "42P01", "42883", "42702", "3F000"}
