@@ -1,5 +1,6 @@
 """The command as a process."""
 
+import atexit
 import gc
 import os
 import sys
@@ -13,18 +14,25 @@ def run() -> None:
     gc.set_threshold(1_000_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # To look for them reads every package.
     compile_dataclass_methods_late()
+    status: list[int] = []
+    # To free every module takes a while. Handlers run in reverse, so each library's own comes before this.
+    atexit.register(lambda: _end(*status) if status else None)
     from copywatch.cli import main
 
     try:
         main()
     except SystemExit as stop:
-        if left_behind and isinstance(stop.code, int):  # A driver's teardown would wait for its stuck call.
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(stop.code)
+        if isinstance(stop.code, int):
+            if left_behind:  # A driver's teardown would wait for its stuck call.
+                _end(stop.code)
+            status.append(stop.code)
         raise
-    finally:
-        gc.freeze()
+
+
+def _end(status: int) -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from copy import copy
 from typing import Annotated
 
 import typer
@@ -73,11 +74,19 @@ app.command()(on_call.mute)
 app.command()(on_call.digest)
 
 
+def _only(name: str) -> typer.Typer:
+    """Typer studies the options of every command before it runs one."""
+    asked = copy(app)
+    named = [each for each in app.registered_commands if each.callback and each.callback.__name__ == name]
+    asked.registered_commands = named or app.registered_commands
+    return asked
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows has a code page, which lacks most names.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="copywatch")
+        _only("".join(sys.argv[1:2]))(prog_name="copywatch")
     except (errors.UsageError, errors.StateError) as error:
         print(f"copywatch: {error}{_HINTS.get(type(error), '')}", file=sys.stderr)
         sys.exit(2 if isinstance(error, errors.UsageError) else 3)

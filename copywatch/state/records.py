@@ -3,13 +3,12 @@
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
 from typing import Any, Generic, TypeVar
 
-from pydantic import TypeAdapter
 from pydantic_core import from_json
 
 from copywatch.base.errors import BadRecord, StateError
+from copywatch.state.codecs import codec
 from copywatch.state.migrations import migrated
 from copywatch.state.store import LARGEST_BODY, Conflict, Document, Store
 
@@ -117,14 +116,16 @@ class Records(Generic[T]):
         return body
 
     def _encode(self, record: T) -> bytes:
-        return zlib.compress(b'{"format":%d,"record":%b}' % (FORMAT, _adapter(self._shape).dump_json(record)))
+        return zlib.compress(
+            b'{"format":%d,"record":%b}' % (FORMAT, codec(self._shape).writer.to_json(record))
+        )
 
     def _start(self, document: Document, size: int, is_enough: Callable[[T], bool]) -> T | None:
         with suppress(zlib.error, ValueError, KeyError, TypeError):  # `_decode` will say what is wrong.
             text = zlib.decompressobj().decompress(document.body, size)
             stored = from_json(text, cache_strings="keys", allow_partial=True)
             if stored["format"] == FORMAT and len(text) == size:
-                record: T = _adapter(self._shape).validate_python(stored["record"])
+                record: T = codec(self._shape).reader.validate_python(stored["record"])
                 return record if is_enough(record) else None
         return None
 
@@ -136,7 +137,7 @@ class Records(Generic[T]):
                     f"The state has format {stored['format']}, and this copywatch reads up to {FORMAT}. "
                     "Upgrade copywatch; nothing was changed."
                 )
-            record: T = _adapter(self._shape).validate_python(
+            record: T = codec(self._shape).reader.validate_python(
                 migrated(self.kind, stored["record"], stored["format"])
             )
         except (zlib.error, ValueError, KeyError, TypeError):
@@ -146,8 +147,3 @@ class Records(Generic[T]):
                 "Restore the state, or run `copywatch doctor --discard-damaged` to start that record afresh.",
             ) from None
         return record
-
-
-@cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)

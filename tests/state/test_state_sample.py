@@ -16,6 +16,7 @@ from copywatch.service.health import examine
 from copywatch.service.tick import tick
 from copywatch.state.azure_tables import AzureTablesStore
 from copywatch.state.catalogue import State
+from copywatch.state.codecs import codec
 from copywatch.state.migrations import migrated
 from copywatch.state.records import FORMAT
 from copywatch.state.sqlite import SqliteStore
@@ -72,6 +73,16 @@ def test_every_record_opens_with_nothing_dropped(store, sample):
         record = kinds[document["kind"]].get(document["key"])
         stored = migrated(document["kind"], deepcopy(document["body"]["record"]), document["body"]["format"])
         assert facts(stored) <= facts(TypeAdapter(type(record)).dump_python(record, mode="json"))
+
+
+def test_records_are_read_and_written_as_pydantic_itself_would(store, sample):
+    kinds = {records.kind: records for records in State(store).kinds}
+    for document in sample:
+        record = kinds[document["kind"]].get(document["key"])
+        stored = migrated(document["kind"], deepcopy(document["body"]["record"]), document["body"]["format"])
+        adapter = TypeAdapter(type(record))
+        assert repr(record) == repr(adapter.validate_python(stored))
+        assert codec(type(record)).writer.to_json(record) == adapter.dump_json(record)
 
 
 def test_a_tick_goes_on_from_the_sample_and_sends_what_was_pending(store, site):
