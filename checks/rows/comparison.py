@@ -1,8 +1,8 @@
 """The two sides of a table, set up to be compared."""
 
 import struct
-from collections.abc import Callable, Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
@@ -31,6 +31,7 @@ from checks.tables import (
 )
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 # A thread starts only when none is idle. The limit is out of reach, so that no table waits for another.
 _OTHER_SIDES = ThreadPoolExecutor(10_000)
@@ -49,6 +50,12 @@ class Side:
     table: Table
     view: View  # The rows that this comparison covers.
     always: tuple[Condition, ...] = ()  # The part of its filter that holds for a look-up by key too.
+
+    @property
+    def has_unique_key(self) -> bool:
+        """The engine itself keeps the key, or a part of it, unique."""
+        names = {field.column.name for field in self.view.key}
+        return any(set(unique) <= names for unique in self.table.unique_keys)
 
     def anew(self, among: OneOf | None) -> "Side":
         return replace(self, view=replace(self.view, anew=True, among=among))
@@ -149,11 +156,11 @@ class Comparison:
             alike and not self.keyless and family is not None and family == self.destination_table.hash_family
         )
 
-    @property
+    @cached_property
     def source(self) -> Side:
         return Side(self.source_table, self._view("source", self.scope.source), self.scope.live[0])
 
-    @property
+    @cached_property
     def destination(self) -> Side:
         view = self._view("destination", self.scope.destination)
         view = replace(view, versions=self.versions if self.collapses else None)
@@ -200,6 +207,19 @@ def compare(
         watermark=watermark_pair(spec, source.columns, destination.columns),
         scope=scope,
     )
+
+
+def read_ahead(read: Callable[[T], U], items: Sequence[T]) -> Generator[U, None, None]:
+    """One read at a time, and the next while the caller works on the last."""
+    coming: Future[U] | None = None
+    try:
+        for place, item in enumerate(items):
+            answer = coming.result() if coming else read(item)
+            coming = _OTHER_SIDES.submit(read, items[place + 1]) if place + 1 < len(items) else None
+            yield answer
+    finally:
+        if coming:
+            coming.exception()  # Its session is busy until then.
 
 
 def _rank(form: Form, value: Any) -> tuple[int, Any]:

@@ -82,7 +82,9 @@ def differences(
         return [Difference(Kind.ROWS_MISSING, key, row[WATERMARK]) for row in source]
     if not source and None in key:  # Rows that landed without their key are no copies of one another.
         return [Difference(Kind.ROWS_EXTRA, key, copied=newest(copies)[WATERMARK], rows=len(copies))]
-    copy, repeats = newest(copies), surplus(comparison.versions, copies)
+    copy, repeats = copies[0], 0
+    if len(copies) > 1:
+        copy, repeats = newest(copies), surplus(comparison.versions, copies)
     found = [Difference(Kind.ROWS_DUPLICATED, key, copied=copy[WATERMARK], rows=repeats)] if repeats else []
     if not source:
         return [*found, Difference(Kind.ROWS_EXTRA, key, copied=copy[WATERMARK])]

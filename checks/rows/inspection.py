@@ -349,9 +349,7 @@ def _count_one_sided(
 def _without_surplus(comparison: Comparison, survey: Survey, buckets: set[int]) -> set[int]:
     """Those of the destination's buckets that hold no duplicate: its digest counts one like any row."""
     side = comparison.destination
-    names = {field.column.name for field in side.view.key}
-    enforced = any(set(unique) <= names for unique in side.table.unique_keys)
-    if not buckets or enforced or comparison.keyless or comparison.versions is Versions.SNAPSHOTS:
+    if not buckets or side.has_unique_key or comparison.keyless or comparison.versions is Versions.SNAPSHOTS:
         return buckets
     view = replace(side.view, watermark=None, values=(), versions=Versions.SNAPSHOTS)
     keys = side.table.digests(view, survey.buckets, buckets)

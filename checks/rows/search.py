@@ -1,18 +1,21 @@
 """From digests that differ to the keys that differ, fetching as little as will do."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from heapq import merge
 from itertools import chain, groupby, islice
 from operator import itemgetter
 
+from checks.columns import Family
 from checks.findings import Key
-from checks.rows.comparison import Comparison, Side, by_key
+from checks.rows.comparison import Comparison, Side, by_key, read_ahead
 from checks.rows.differences import Difference, copies_in, differences, newest, surplus
 from checks.rows.survey import EMPTY, Survey, total
 from checks.tables import BUCKET, HASH, KEY, WATERMARK, Between, Row
 
 MOST_WAITING_KEYS = 100_000
+_SOUGHT_AT_ONCE = 5_000
 
 
 @dataclass(frozen=True)
@@ -121,14 +124,24 @@ class Search:
             self._taken.update(source)
         self._take_out_all(source, 1)
         differing = self.imbalance.keys() & self.survey.destination.keys()
-        keys = [key for key, rows in source.items() if rows[0][BUCKET] in differing]
         destination = self._comparison.destination
         covered = replace(destination, always=destination.view.where)
-        copies = covered.lookup(self.survey.buckets, keys)
-        self._take_out_all(copies, -1)
-        for key, rows in source.items():
-            if keep or self._copies(copies.get(key, ())) > (copies_in(rows) if self._keyless else 1):
-                self._keep(key, rows, copies.get(key, []))
+
+        def copies_of(batch: list[Key]) -> dict[Key, list[Row]]:
+            return covered.lookup(
+                self.survey.buckets, [k for k in batch if source[k][0][BUCKET] in differing]
+            )
+
+        # Without an index, each batch would cost a scan.
+        keys, size = list(source), _SOUGHT_AT_ONCE if self._is_indexed(destination) else MOST_WAITING_KEYS
+        batches = [keys[at : at + size] for at in range(0, len(keys), size)]
+        with closing(read_ahead(copies_of, batches)) as answers:
+            for batch, copies in zip(batches, answers, strict=True):
+                self._take_out_all(copies, -1)
+                for key in batch:
+                    rows, held = source[key], copies.get(key, [])
+                    if keep or self._copies(held) > (copies_in(rows) if self._keyless else 1):
+                        self._keep(key, rows, held)
 
     def _take_out_all(self, keys: dict[Key, list[Row]], sign: int) -> None:
         is_plain = not (self._keyless or self.survey.buckets.offsets)
@@ -167,6 +180,11 @@ class Search:
         """Waits for the first row, so that both engines work at once."""
         rows = side.table.rows(side.view, self.survey.buckets, wanted)
         return chain(list(islice(rows, 1)), rows)
+
+    def _is_indexed(self, side: Side) -> bool:
+        """For a key of another type, or one that the two sides hold differently, the index may not serve."""
+        is_stored = side.view.key[0].column.type.family is Family.INTEGER
+        return self._comparison.key_is_number and is_stored and side.has_unique_key
 
     @staticmethod
     def _by_bucket(rows: Iterator[Row], side: int) -> Iterator[tuple[int, int, list[Row]]]:

@@ -17,6 +17,7 @@ _MOST_BUCKETS = 150_000
 _RANGES_A_DIFFERENCE = 4  # Few will do, since a range names its lone missing row.
 _HASHES_A_DIFFERENCE = 30
 _PLACES = (3_000, 6_000, 9_000, 12_000)  # Of the keys that foretell scattered differences.
+_TOO_FEW_TO_MISJUDGE = 50_000  # Rows. The source's keys alone then size the ranges, which spares a query.
 # Up to this many rows, or one in 32, cost less to fetch than another scan.
 CHEAP_TO_FETCH = 150_000
 _LARGEST_BUCKET = 150_000  # A bucket is compared in memory.
@@ -48,7 +49,11 @@ def first_buckets(comparison: Comparison, seed: int) -> Buckets:
         return replace(hashed, count=_BUCKETS_OF_A_WINDOW)
     if not comparison.key_is_number:
         return hashed
-    source, destination = comparison.on_both(_landmarks)
+    sizes = comparison.source_table.estimated_rows, comparison.destination_table.estimated_rows
+    if all(size and size <= _TOO_FEW_TO_MISJUDGE for size in sizes):
+        source = destination = _landmarks(comparison.source)
+    else:
+        source, destination = comparison.on_both(_landmarks)
     keys = [key for key in (*source, *destination) if key is not None] or [0]
     span = max(keys) - min(keys)
     coarse = replace(hashed, width=max(_NARROWEST, span // BUCKETS + 1))

@@ -50,6 +50,8 @@ class _Connection(Remote):
         return self.lag or timedelta()
 
     def is_quiet(self, now: datetime) -> bool:
+        if not self.quiet_hours:
+            return False
         clock = now.astimezone(ZoneInfo(self.timezone or "UTC")).time()
         return any(
             start <= clock < end if start < end else not end <= clock < start

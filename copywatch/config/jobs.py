@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from hashlib import sha256
 from typing import Annotated, Any, Literal, Self
 
@@ -302,11 +303,29 @@ class JobConfig(Model):
 
 def settings_digest(job: JobConfig, table: TableConfig, step: str) -> str:
     """Changes with any setting that could change what a step makes of the same data."""
-    beside = {"partition", "sweep"} if step == "freshness" else {"partition", "sweep", "freshness"}
+    return _digest(job.source, job.destination, _Same(table), step == "freshness")
+
+
+class _Same:
+    """A table as a cache's key. Its settings are frozen, but hold a mapping, which has no hash."""
+
+    def __init__(self, table: TableConfig) -> None:
+        self.table = table
+
+    def __hash__(self) -> int:
+        return id(self.table)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.table is self.table
+
+
+@lru_cache(maxsize=2_048)
+def _digest(source: str | None, destination: str | None, same: _Same, with_freshness: bool) -> str:
+    beside = {"partition", "sweep"} if with_freshness else {"partition", "sweep", "freshness"}
     settings = (
-        job.source,
-        job.destination,
-        table.model_dump(exclude=beside, exclude_defaults=True, warnings=False),
+        source,
+        destination,
+        same.table.model_dump(exclude=beside, exclude_defaults=True, warnings=False),
     )
     text = json.dumps(
         settings, sort_keys=True, default=lambda v: sorted(v) if isinstance(v, frozenset) else str(v)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from checks.rows import search
 from copywatch.engines.sql.table import SqlTable
 
 ROWS = 200_000
@@ -48,6 +49,34 @@ def test_scattered_updates_that_wait_cost_only_their_own_rows(watch, fetched):
 
     assert copy.check().counts == {}
     assert sum(fetched) <= 2 * ROWS // 100 + 402
+
+
+def test_waiting_rows_that_are_sought_in_batches_hide_no_loss(watch, fetched, monkeypatch):
+    monkeypatch.setattr(search, "_SOUGHT_AT_ONCE", 300)
+    copy = watch("postgres", "postgres")
+    fill(copy, later="n % 100 = 50", copied="n % 40000 NOT IN (17, 50)")
+    copy.destination.execute("ALTER TABLE dst ADD PRIMARY KEY (id)")
+
+    checked = copy.check()
+
+    assert checked.counts == {"rows_missing": 5}
+    assert checked["rows_missing"]["keys"] == [[n] for n in range(17, ROWS, 40_000)]
+    assert sum(250 < size <= 300 for size in fetched) == 6
+    assert sum(fetched) < 2 * ROWS // 100 + 3_500
+
+
+def test_a_small_table_is_compared_in_three_queries_whatever_keys_its_copy_has(watch):
+    copy = watch("postgres", "postgres")
+    copy.table["deletes"] = "mirrored"
+    fill(copy, source="n <= 1000", copied="n <= 1000")
+    copy.source.execute("ANALYZE src")
+    copy.destination.execute("ANALYZE dst")
+    assert copy.check().result["checked"][0]["queries"] <= 2 + 3
+
+    copy.destination.execute(f"INSERT INTO dst VALUES ({-(2**62)}, '2026-01-01'), ({2**62}, '2026-01-01')")
+    copy.check(hours=1)
+
+    assert copy.check(hours=50)["rows_extra"]["keys"] == [[-(2**62)], [2**62]]
 
 
 def test_scattered_losses_are_named_from_a_finer_scan(watch, fetched):
