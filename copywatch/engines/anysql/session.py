@@ -6,7 +6,9 @@ import sqlite3
 import threading
 import warnings
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
+from itertools import islice
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -23,7 +25,10 @@ from copywatch.engines import failures
 from copywatch.engines.anysql.vendors import backend_of, vendor_of
 from copywatch.engines.streamed.feed import in_batches
 
+_Batches = Generator[Sequence[Row], None, None]
+
 _SIGN_IN_SECONDS = 30
+_CHUNK = 128  # Rows, however wide.
 _TIMED_OUT = (
     r"statement timeout|max_statement_time|execution time exceeded|lock wait|is locked|reached its statement"
 )
@@ -79,12 +84,29 @@ class SqlSession:
             except sa.exc.SQLAlchemyError:
                 self.connection.invalidate()
 
-    def batches(self, select: sa.Select[Any]) -> Generator[Sequence[Row], None, None]:
+    def batches(self, select: sa.Select[Any]) -> _Batches:
+        read = self._in_chunks if self._takes_chunks else self._by_cursor
+        with self.reading(select) as connection, closing(read(connection, select)) as batches:
+            for rows in batches:
+                yield rows
+                if self._late.is_set():
+                    raise failures.timed_out(self._name)
+
+    @cached_property
+    def _takes_chunks(self) -> bool:
+        """psycopg can, with libpq 17. The server then sends on while rows are read, and stores none."""
+        driver = self.dialect.loaded_dbapi
+        return self.dialect.driver == "psycopg" and driver.capabilities.has_stream_chunked()
+
+    def _in_chunks(self, connection: sa.Connection, select: sa.Select[Any]) -> _Batches:
+        sql = select.compile(connection, compile_kwargs={"render_postcompile": True})
+        cursor: Any = connection.connection.cursor()
+        with closing(cursor), closing(cursor.stream(str(sql), sql.params, size=_CHUNK)) as rows:
+            yield from in_batches(lambda size: list(islice(rows, size)))
+
+    def _by_cursor(self, connection: sa.Connection, select: sa.Select[Any]) -> _Batches:
         options = {"stream_results": True, "max_row_buffer": 1}
-        with (
-            self.reading(select) as connection,
-            connection.execute(select, execution_options=options) as result,
-        ):
+        with connection.execute(select, execution_options=options) as result:
             # SQLAlchemy holds the first row. Its wrapping of the others would cost a third of the time.
             cursor, first = result.cursor, result.fetchmany(1)
             if not first:
@@ -92,8 +114,6 @@ class SqlSession:
             yield [tuple(first[0])]
 
             def fetch(size: int) -> Sequence[Row]:
-                if self._late.is_set():
-                    raise failures.timed_out(self._name)
                 cursor.arraysize = size
                 return list(cursor.fetchmany(size))
 
