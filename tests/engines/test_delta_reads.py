@@ -14,6 +14,8 @@ from deltalake import write_deltalake
 from checks.columns import to_ticks
 from checks.tables import KEY, Between, Buckets, Field, Form, IsNull, Measure, View
 from copywatch.engines.delta.session import TableSession
+from copywatch.engines.duckdb.session import DuckDbSession
+from copywatch.engines.failures import TooLarge
 
 COUNT = Measure("count")
 IO = Path("/proc/self/io")
@@ -75,6 +77,19 @@ def test_rows_that_do_not_fit_in_memory_are_streamed(lake, read, monkeypatch):
     table = read(lake)
     key, _ = fields(table)
     assert table.digests(View((key,), where=(Between(key, 9),)), Buckets())[0].rows == 990
+
+
+def test_kept_rows_make_room_for_a_statement_that_needs_it(lake, read, monkeypatch):
+    fetch = DuckDbSession.fetch
+
+    def cramped(session, sql):
+        if "GROUP BY" in sql and fetch(session, "FROM duckdb_tables()"):
+            raise TooLarge("No room.")
+        return fetch(session, sql)
+
+    monkeypatch.setattr(DuckDbSession, "fetch", cramped)
+    table = read(lake)
+    assert table.digests(View(fields(table)[:1]), Buckets())[0].rows == 1000
 
 
 def test_files_without_statistics_are_read(lake, read):

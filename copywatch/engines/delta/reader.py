@@ -78,7 +78,6 @@ class DeltaReader:
         )
 
     def close(self) -> None:
-        self._shared.kept = None
         self._engine.close()
 
     @contextmanager

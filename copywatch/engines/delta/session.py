@@ -17,9 +17,10 @@ from copywatch.engines.delta.statements import DeltaQueries, Statement, stored_s
 from copywatch.engines.delta.statistics import Statistics
 from copywatch.engines.delta.traits import TRAITS
 from copywatch.engines.duckdb.session import DuckDbSession
+from copywatch.engines.failures import TooLarge
 from copywatch.engines.sql.dialect import quoted
 
-RELATION = "cw_delta"
+RELATION, _KEPT = "cw_delta", "cw_kept"
 # Beyond this, to see that each file is still there can cost more than a pruned scan.
 _MOST_FILES_RECALLED = 500
 _USUAL_BYTES = {Family.TEXT: 40, Family.BINARY: 40, Family.OTHER: 40, Family.DECIMAL: 16}
@@ -35,6 +36,11 @@ class Shared:
     engine: DuckDbSession
     guarded: Callable[[], AbstractContextManager[None]]
     kept: Kept | None = None
+
+    def forget(self) -> None:
+        if self.kept:
+            self.kept = None
+            self.engine.fetch(f"DROP TABLE {_KEPT}")
 
 
 @dataclass
@@ -66,7 +72,7 @@ class TableSession:
         self._shared, self._table, self._queries, self._where = shared, table, queries, where or ""
         self._known: Statistics | None = None
         self._recalls = False
-        self._too_large: set[tuple[frozenset[str], frozenset[Column]]] = set()
+        self._too_large: set[tuple[frozenset[str], frozenset[str]]] = set()
 
     def fetch(self, sql: str) -> list[Row]:
         with self._shared.guarded():
@@ -149,7 +155,14 @@ class TableSession:
 
     def _scanned(self, sql: str) -> list[Row]:
         self._register(sql)
-        return self._shared.engine.fetch(str(sql))
+        try:
+            return self._shared.engine.fetch(str(sql))
+        except TooLarge:
+            if not (kept := self._shared.kept):
+                raise
+        self._too_large.add((kept.tests, kept.columns))
+        self._shared.forget()  # Its room may be what the statement lacks.
+        return self._scanned(sql)
 
     def _register(self, sql: str) -> None:
         shared, table, columns = self._shared, self._table, columns_of(self._table)
@@ -157,30 +170,27 @@ class TableSession:
         used = [c for c in columns if quoted(c.name) in sql or c.name.casefold() in self._where.casefold()]
         used = used or columns[:1]
         names, tests = [column.name for column in used], statement.tests
-        rows: Kept | Scan
         with shared.engine.guarded():
-            if shared.kept and shared.kept.serves(table, names, tests):
-                rows = shared.kept
-            else:
-                rows = Scan(table, names, tests)
-                if statement.is_survey:
-                    rows = self._keep(rows, used, tests) or rows
-            shared.engine.db.register(RELATION, rows)
+            if not (shared.kept and shared.kept.serves(table, names, tests)):
+                shared.engine.db.execute(f"DROP VIEW IF EXISTS {RELATION}")
+                shared.engine.db.register(RELATION, Scan(table, names, tests))
+                if not (statement.is_survey and self._keep(used, tests)):
+                    return
+            shared.engine.db.execute(f"CREATE OR REPLACE TEMP VIEW {RELATION} AS FROM {_KEPT}")
 
-    def _keep(self, scan: Scan, columns: list[Column], tests: frozenset[str]) -> Kept | None:
-        width = sum(_USUAL_BYTES.get(column.type.family, 8) for column in columns)
-        asked = tests, frozenset(columns)
-        if asked in self._too_large or (
+    def _keep(self, columns: list[Column], tests: frozenset[str]) -> bool:
+        shared, names = self._shared, frozenset(column.name for column in columns)
+        width = sum(_USUAL_BYTES.get(column.type.family, 10) for column in columns)
+        if (tests, names) in self._too_large or (
             not tests and (self._statistics.rows or 0) * width > scans.MOST_KEPT_BYTES
         ):
-            return None
-        self._shared.kept = None
-        self._shared.engine.db.unregister(RELATION)
-        if (rows := scan.in_memory()) is None:
-            self._too_large.add(asked)
+            return False
+        shared.forget()
+        if shared.engine.fits_in(scans.MOST_KEPT_BYTES, f"CREATE TEMP TABLE {_KEPT} AS FROM {RELATION}"):
+            shared.kept = Kept(self._table, self._table.version(), tests, names)
         else:
-            self._shared.kept = Kept(self._table, self._table.version(), tests, rows)
-        return self._shared.kept
+            self._too_large.add((tests, names))
+        return shared.kept is not None
 
 
 def _is_logged(measure: Measure) -> bool:

@@ -4,8 +4,10 @@ import copy
 import re
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import cached_property
 
 import duckdb
 
@@ -23,22 +25,45 @@ _SPILL_IN_AZURE = "180MB"
 
 
 class DuckDbSession:
-    def __init__(self, connection: str, timeout: timedelta) -> None:
+    def __init__(self, connection: str, timeout: timedelta, **settings: str) -> None:
         self._connection = connection
         self._timeout = timeout
         # The app's own folder is read-only in Azure.
         self._spill = Scratch()
-        self.db = duckdb.connect(
+        spill = {"max_temp_directory_size": _SPILL_IN_AZURE} if running_in_azure() else {}
+        self._settings = {"TimeZone": "UTC", "memory_limit": "200MB"} | spill | settings
+        starter = ThreadPoolExecutor(1)  # Meanwhile the caller can open its tables, or fetch its rows.
+        self._started = starter.submit(self._start)
+        starter.shutdown(wait=False)
+
+    @cached_property
+    def db(self) -> duckdb.DuckDBPyConnection:
+        return self._started.result()
+
+    def _start(self) -> duckdb.DuckDBPyConnection:
+        db = duckdb.connect(
             config={
-                "memory_limit": "200MB",
                 "temp_directory": str(self._spill.path),
                 "autoinstall_known_extensions": False,
                 "python_enable_replacements": False,
             }
         )
-        self.db.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
-        if running_in_azure():
-            self.db.execute(f"SET max_temp_directory_size = '{_SPILL_IN_AZURE}'")
+        return db.execute(f"{_set(self._settings)}; SET enable_progress_bar = false")
+
+    def fits_in(self, most_bytes: int, sql: str) -> bool:
+        """Runs the statement with this much memory and no disk. False where that is too little."""
+        try:
+            # To keep rows in order across threads costs more than the threads gain.
+            self.fetch(
+                _set({"threads": "1", "max_temp_directory_size": "0B", "memory_limit": f"{most_bytes}B"})
+            )
+            self.fetch(sql)
+        except failures.TooLarge:
+            return False
+        finally:
+            self.fetch(_set({"memory_limit": self._settings["memory_limit"]}))  # The others need some.
+            self.fetch(f"RESET threads; RESET max_temp_directory_size; {_set(self._settings)}")
+        return True
 
     def fetch(self, sql: str) -> list[Row]:
         with self.guarded(sql):
@@ -100,3 +125,7 @@ class DuckDbSession:
         if isinstance(error, duckdb.BinderException | duckdb.CatalogException):
             return failures.unknown_name(type(error).__name__, message, sql)
         return failures.rejected(type(error).__name__, message)
+
+
+def _set(settings: dict[str, str]) -> str:
+    return "; ".join(f"SET GLOBAL {name} = '{value}'" for name, value in settings.items())

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import count
 from pathlib import PurePosixPath
 
@@ -13,12 +14,12 @@ from copywatch.config.jobs import TableRef
 from copywatch.engines.duckdb.session import DuckDbSession
 from copywatch.engines.files.columns import Columns, find_columns
 from copywatch.engines.files.conversion import TEXT, conversion
+from copywatch.engines.files.extremes import Extremes, FileQueries
 from copywatch.engines.files.layouts import DIALECT, Layout, Shelf, find_layouts, listed, partitions
-from copywatch.engines.files.repeats import latest_rows, lie_apart
+from copywatch.engines.files.repeats import latest_rows, ranges_apart
 from copywatch.engines.files.store import LocalStore, Store, fixed_part
 from copywatch.engines.files.text_rows import TextRows
 from copywatch.engines.files.traits import TRAITS
-from copywatch.engines.sql.queries import Queries
 from copywatch.engines.sql.table import Partner, SqlTable
 from copywatch.engines.sql.user_sql import enclosed
 
@@ -29,18 +30,22 @@ _PLACE = Field(Column("cw_file", _BIGINT, nullable=False), Form.INTEGER)
 class FilesReader:
     def __init__(self, name: str, config: FilesConnection) -> None:
         self._store: Store
+        start = partial(
+            DuckDbSession,
+            name,
+            config.timeout,
+            preserve_insertion_order="false",
+            enable_external_file_cache="false",
+        )
         if "://" in config.path:
             from copywatch.engines.files.blobs import BlobStore
 
             self._store = blobs = BlobStore(name, config)
-            self._engine = DuckDbSession(name, config.timeout)
+            self._engine = start()
             self._engine.db.register_filesystem(blobs.filesystem)
         else:
             self._store = LocalStore(name, config.path)
-            self._engine = DuckDbSession(name, config.timeout)
-        self._engine.db.execute(
-            "SET GLOBAL preserve_insertion_order = false; SET enable_external_file_cache = false"
-        )
+            self._engine = start()
         self._numbers = count()
         self._in_use: _Rows | None = None
 
@@ -60,7 +65,7 @@ class FilesReader:
         table = SqlTable(
             traits=TRAITS,
             session=rows,
-            queries=Queries(DIALECT, view, enclosed(where, "duckdb")),
+            queries=FileQueries(DIALECT, view, enclosed(where, "duckdb")),
             columns=(),
             primary_key=("path",) if ref.format == "binary" else (),
             last_write=lambda: shelf.files[-1].modified if shelf.files else None,
@@ -93,6 +98,7 @@ class _Rows:
         self._columns = Columns()
         self._text: TextRows | None = None
         self.key: tuple[str, ...] = ()
+        self._key_ranges: list[tuple[int, int]] = []
 
     def has_layout(self) -> bool:
         return bool(self._columns.names)
@@ -116,7 +122,10 @@ class _Rows:
 
     def fetch(self, sql: str) -> list[Row]:
         self._prepare()
-        return self._shelf.engine.fetch(sql)
+        engine, ranges = self._shelf.engine, self._key_ranges
+        if isinstance(sql, Extremes) and ranges and sql.column == self.key[0]:
+            return sql.within(engine, ranges[0][0], ranges[-1][1])
+        return engine.fetch(str(sql))
 
     def stream(self, sql: str) -> Iterator[Row]:
         self._prepare()
@@ -135,18 +144,19 @@ class _Rows:
     def _define_view(self, text: TextRows) -> None:
         shelf, view = self._shelf, self._view
         rows = self._paths() if self._is_binary else self._records(text)
-        if self.key and len(shelf.files) > 1 and not self._is_binary and not self._keys_lie_apart():
+        self._key_ranges = self._ranges_apart() if self.key and not self._is_binary else []
+        if self.key and len(shelf.files) > 1 and not self._is_binary and not self._key_ranges:
             key = {name: self._columns.types[name] for name in self.key}
             shelf.engine.fetch(f"CREATE OR REPLACE VIEW {view}_all AS {rows}")
             rows = latest_rows(shelf.engine, f"{view}_all", key, "cw_repeats")
         shelf.engine.fetch(f"CREATE OR REPLACE VIEW {view} AS {rows}")
 
-    def _keys_lie_apart(self) -> bool:
+    def _ranges_apart(self) -> list[tuple[int, int]]:
         layouts = {
             layout: (dict(zip(names, layout.names, strict=True)).get(self.key[0]), self._layouts[layout])
             for layout, names in self._columns.names.items()
         }
-        return lie_apart(self._shelf, layouts)
+        return ranges_apart(self._shelf, layouts)
 
     def _records(self, text: TextRows) -> str:
         shelf, columns, quote = self._shelf, self._columns, DIALECT.quote

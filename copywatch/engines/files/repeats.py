@@ -11,8 +11,10 @@ from copywatch.engines.files.layouts import DIALECT, Layout, Rejected, Shelf, li
 _WIDEST_BITMAP = 2**28
 
 
-def lie_apart(shelf: Shelf, layouts: Mapping[Layout, tuple[str | None, Sequence[int]]]) -> bool:
-    """Whether Parquet's footers show that no two files share a value of an integer column.
+def ranges_apart(
+    shelf: Shelf, layouts: Mapping[Layout, tuple[str | None, Sequence[int]]]
+) -> list[tuple[int, int]]:
+    """Each file's range of an integer column, if Parquet's footers show that no two share a value.
 
     Each layout comes with its own name for that column, and its files.
     """
@@ -20,7 +22,7 @@ def lie_apart(shelf: Shelf, layouts: Mapping[Layout, tuple[str | None, Sequence[
     for layout, (name, places) in layouts.items():
         kind = dict(zip(layout.names, layout.types, strict=False)).get(name or "")
         if not (name and kind and kind.family is Family.INTEGER) or kind.unsigned:
-            return False
+            return []
         own = f"path_in_schema = {DIALECT.string(name)} AND stats_null_count = 0"
         low, high = (f"CASE WHEN {own} THEN TRY_CAST(stats_{e}_value AS BIGINT) END" for e in ("min", "max"))
         try:
@@ -29,11 +31,11 @@ def lie_apart(shelf: Shelf, layouts: Mapping[Layout, tuple[str | None, Sequence[
                 f"FROM parquet_metadata({listed(shelf.urls(places))}) GROUP BY file_name"
             )
         except Rejected:
-            return False
+            return []
         if not all(is_stated for is_stated, _, _ in files):
-            return False
+            return []
         ranges += ((lowest, highest) for _, lowest, highest in files)
-    return _are_disjoint(ranges)
+    return sorted(ranges) if _are_disjoint(ranges) else []
 
 
 def latest_rows(engine: DuckDbSession, rows: str, key: Mapping[str, ColumnType], scratch: str) -> str:

@@ -43,9 +43,9 @@ class Spooler:
 
     @cached_property
     def duckdb(self) -> DuckDbSession:
-        session = DuckDbSession(self._connection, self._timeout)
-        session.db.execute("SET memory_limit = '128MB'; SET max_temp_directory_size = '250MB'")
-        return session
+        return DuckDbSession(
+            self._connection, self._timeout, memory_limit="128MB", max_temp_directory_size="250MB"
+        )
 
     def table(
         self,
@@ -109,6 +109,7 @@ class _Session:
 
     def _provide(self, sql: str, need: Need) -> None:
         spooler, columns = self.spooler, self.queries.dialect.columns_in(sql)
+        duckdb = spooler.duckdb  # It starts while the rows come.
         request, path = Request(columns, need.where, need.among, need.limit), spooler.kept_file
         spooler.scratch.discard(spooler.passing_file)
         if self._is_kept(columns, need):
@@ -121,7 +122,7 @@ class _Session:
             path = spooler.passing_file
             self._write(path, request)
         file = self.queries.dialect.string(str(path))
-        spooler.duckdb.fetch(f"CREATE OR REPLACE VIEW {RELATION} AS FROM read_parquet({file})")
+        duckdb.fetch(f"CREATE OR REPLACE VIEW {RELATION} AS FROM read_parquet({file})")
 
     def _is_kept(self, columns: Sequence[Column], need: Need) -> bool:
         kept = self.spooler.kept
