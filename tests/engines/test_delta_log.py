@@ -1,5 +1,6 @@
 import json
 import shutil
+import time
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ from deltalake import DeltaTable, write_deltalake
 
 from copywatch.engines.delta import log as delta_log
 from copywatch.engines.delta.log import last_write
+from copywatch.engines.delta.statistics import Statistics
 
 LATER = datetime(2100, 1, 1, tzinfo=UTC)
 
@@ -155,15 +157,18 @@ def test_a_table_that_never_had_a_row_has_been_unwritten_since_its_creation(tmp_
     assert last_write(DeltaTable(tmp_path)) == created < LATER
 
 
-def test_the_log_is_read_from_azure_storage(azurite, path):
+def test_the_log_and_the_files_are_read_from_azure_storage(azurite, path):
     NO_WRITES["compaction"](path)
     edit_last_commit(path)
     parts = dict(part.split("=", 1) for part in azurite.strip(";").split(";"))
     sas = generate_account_sas(parts["AccountName"], parts["AccountKey"], "co", "cw", LATER, services="b")
     container = f"{parts['BlobEndpoint']}/deltalog"
     requests.put(f"{container}?restype=container&{sas}", timeout=10).raise_for_status()
-    for file in path.glob("_delta_log/*.json"):
-        url, kind = f"{container}/t/_delta_log/{file.name}?{sas}", {"x-ms-blob-type": "BlockBlob"}
+    for file in (*path.glob("_delta_log/*.json"), *path.glob("*.parquet")):
+        url, kind = (
+            f"{container}/t/{file.relative_to(path).as_posix()}?{sas}",
+            {"x-ms-blob-type": "BlockBlob"},
+        )
         requests.put(url, file.read_bytes(), headers=kind, timeout=10).raise_for_status()
     options = {
         "account_name": parts["AccountName"],
@@ -173,3 +178,6 @@ def test_the_log_is_read_from_azure_storage(azurite, path):
     }
     remote = DeltaTable("az://deltalog/t", storage_options=options)
     assert last_write(remote) == last_write(DeltaTable(path)) < LATER
+    listed = Statistics(remote, len)
+    assert listed.has_every_file
+    assert all(abs(file.milliseconds / 1000 - time.time()) < 3_600 for file in listed.stored)

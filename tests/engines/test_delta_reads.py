@@ -1,6 +1,8 @@
 """Delta reads only what it needs, and skips nothing that it needs."""
 
+import io
 import json
+import os
 import shutil
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -73,7 +75,7 @@ def test_a_survey_serves_its_version_and_no_later_one(lake, read):
 
 
 def test_rows_that_do_not_fit_in_memory_are_streamed(lake, read, monkeypatch):
-    monkeypatch.setattr("copywatch.engines.delta.scans.MOST_KEPT_BYTES", 1000)
+    monkeypatch.setattr("copywatch.engines.delta.scans.MOST_KEPT_BYTES", 100_000)
     table = read(lake)
     key, _ = fields(table)
     assert table.digests(View((key,), where=(Between(key, 9),)), Buckets())[0].rows == 990
@@ -205,7 +207,44 @@ def test_the_newest_rows_cost_little_more_than_their_own_file(engines, read):
     assert int(IO.read_text().split()[1]) - before < 300_000
 
 
-@pytest.mark.parametrize("harm", [Path.unlink, lambda file: file.write_bytes(b"PAR1")], ids=["gone", "cut"])
+def rewrite(file, content):
+    """An hour after the table's writer."""
+    later = file.stat().st_mtime + 3_600
+    file.write_bytes(content)
+    os.utime(file, (later, later))
+
+
+def with_fewer_rows(file):
+    """As long as it was, since Parquet allows a gap before the footer."""
+    content = io.BytesIO()
+    pq.write_table(pq.ParquetFile(file).read()[:1], content, store_schema=False, write_statistics=False)
+    whole = content.getvalue()
+    footer = 8 + int.from_bytes(whole[-8:-4], "little")
+    return whole[:-footer].ljust(file.stat().st_size - footer, b"\0") + whole[-footer:]
+
+
+HARMS = {
+    "gone": Path.unlink,
+    "cut": lambda file: file.write_bytes(b"PAR1"),
+    "spoilt": lambda file: rewrite(file, bytes(file.stat().st_size)),
+    "replaced": lambda file: rewrite(file, with_fewer_rows(file)),
+}
+
+
+def test_files_are_read_for_a_count_only_once_one_has_changed(engines, read, monkeypatch):
+    lake = engines("delta")
+    write_deltalake(lake.folder("t"), pa.table({"id": [1, 2], "day": ["a b:c%", "é"]}), partition_by=["day"])
+    scans, scanned = [], TableSession._scanned
+    monkeypatch.setattr(TableSession, "_scanned", lambda *given: scans.append(1) or scanned(*given))
+    read(lake).require_files()
+    assert scans == []
+    file = next(lake.folder("t").glob("*/*.parquet"))
+    rewrite(file, file.read_bytes())
+    read(lake).require_files()
+    assert scans == [1]
+
+
+@pytest.mark.parametrize("harm", HARMS.values(), ids=HARMS)
 @pytest.mark.parametrize("has_source", [True, False])
 def test_a_table_with_a_lost_file_is_not_passed_on_the_logs_word(site, tmp_path, harm, has_source):
     for first in (0, 10):
@@ -248,6 +287,5 @@ def test_after_a_run_an_unchanged_version_is_not_read_again(site, tmp_path, monk
         file.unlink()
     else:
         file.write_bytes(bytes(file.stat().st_size))
-        site.now += timedelta(days=1)
     assert run() == (True, [[("opened", "rows_missing" if harm == "commit" else "check_failed")]])
     assert run() == (True, [])

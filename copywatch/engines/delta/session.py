@@ -10,6 +10,7 @@ from deltalake import DeltaTable
 
 from checks.columns import MILLISECOND, Column, Family
 from checks.tables import Activity, Between, Measure, Row
+from copywatch.engines import failures
 from copywatch.engines.delta import scans
 from copywatch.engines.delta.answers import ANSWERS
 from copywatch.engines.delta.scans import Kept, Scan
@@ -97,11 +98,14 @@ class TableSession:
             return None if rows is None else Activity(str(self._table.metadata().id), rows)
 
     def require_files(self) -> None:
-        """The log counts a lost file's rows too. A scan has the last word, and raises if it must."""
+        """The log counts a harmed file's rows too. A scan has the last word, and raises if it must."""
         with self._shared.guarded():
             self._table.update_incremental()
-            if not self._statistics.has_every_file:
-                self._scanned(self._queries.measure([Measure("count")], ()))
+            statistics = self._statistics
+            if not statistics.has_every_file or statistics.has_rewritten_file:
+                ((rows,),) = self._answered(self._queries.measure([Measure("count")], ()))
+                if not self._where and statistics.rows not in (None, rows):
+                    raise failures.broken_delta("Its data files do not hold the rows that its log counts.")
 
     @property
     def _statistics(self) -> Statistics:
@@ -147,7 +151,8 @@ class TableSession:
         if not self._recalls or self._where or len(self._statistics.paths) > _MOST_FILES_RECALLED:
             return self._scanned(sql)
         statistics = self._statistics
-        key = self._table.table_uri, statistics.version, hash(tuple(statistics.paths)), str(sql)
+        files = hash((*statistics.paths, *statistics.stored))
+        key = self._table.table_uri, statistics.version, files, str(sql)
         if (rows := ANSWERS.get(key)) is None or not statistics.has_every_file:
             rows = self._scanned(sql)
             ANSWERS.put(key, rows)

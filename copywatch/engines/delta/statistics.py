@@ -1,8 +1,9 @@
 """What the log says of one version's rows, with no data file read."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from arro3.core import DataType
@@ -14,7 +15,12 @@ from checks.columns import Family
 from checks.tables import Field
 from copywatch.engines.delta.statements import stored_step
 
-_REQUESTS_AT_ONCE = 16
+_CLOCKS_APART = 300_000  # Milliseconds, between a writer's and the storage's.
+
+
+class Stored(NamedTuple):
+    size: int
+    milliseconds: int  # Of its last change.
 
 
 class Statistics:
@@ -33,19 +39,26 @@ class Statistics:
         return self._files.column("path").to_pylist() if self._files.num_rows else []
 
     @cached_property
-    def has_every_file(self) -> bool:
-        """Whether each data file is there, at its logged size. It takes a HEAD request for each."""
+    def stored(self) -> tuple[Stored | None, ...]:
+        """Each data file as the storage lists it. It takes a request for each folder."""
         store = DeltaFileSystemHandler.from_table(self._table._table, self._table._storage_options, None)
+        paths, listed = list(map(unquote, self.paths)), {}
+        for folder in {path.rpartition("/")[0] for path in paths}:
+            with suppress(DeltaError, OSError, ValueError):
+                files = (each for each in store.get_file_info_selector(folder, False, False) if each.is_file)
+                listed |= {each.path: Stored(each.size, each.mtime_ns // 10**6) for each in files}
+        return tuple(map(listed.get, paths))
 
-        def size(path: str) -> int | None:
-            try:
-                return int(store.open_input_file(unquote(path)).size())
-            except (DeltaError, OSError, ValueError):
-                return None
+    @property
+    def has_every_file(self) -> bool:
+        """Whether each data file is there, at its logged size."""
+        return [file and file.size for file in self.stored] == self._numbers("size_bytes")
 
-        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as requests:
-            each = map if self._table.table_uri.startswith("file:") else requests.map
-            return list(each(size, self.paths)) == self._numbers("size_bytes")
+    @property
+    def has_rewritten_file(self) -> bool:
+        """No writer of Delta changes a data file. A copy of the whole table looks the same, though."""
+        logged = zip(self.stored, self._numbers("modification_time"), strict=True)
+        return any(file and file.milliseconds > (written or 0) + _CLOCKS_APART for file, written in logged)
 
     def bound(self, function: str, field: Field) -> int | None:
         """The `min` or `max` of the files that state one, in the field's form."""
