@@ -42,7 +42,8 @@ class Statistics:
     def stored(self) -> tuple[Stored | None, ...]:
         """Each data file as the storage lists it. It takes a request for each folder."""
         store = DeltaFileSystemHandler.from_table(self._table._table, self._table._storage_options, None)
-        paths, listed = list(map(unquote, self.paths)), {}
+        paths = list(map(unquote, self.paths))
+        listed: dict[str, Stored] = {}
         for folder in {path.rpartition("/")[0] for path in paths}:
             with suppress(DeltaError, OSError, ValueError):
                 files = (each for each in store.get_file_info_selector(folder, False, False) if each.is_file)
