@@ -60,6 +60,7 @@ class ColumnType:
     usually_short: bool = False  # Labels and addresses: the length is a bound that few values come near.
     padded: bool = False  # char(n)
     blank_is_null: bool = False  # Empty text cannot be told from NULL.
+    holds_json: bool = False  # Text that its values, not its name, show to be JSON.
     unit: int = 1  # Dates and times: the ticks in the smallest step.
     uneven: bool = False  # It shows milliseconds but steps by 1/300 s.
     zoned: bool = False  # An instant, not a wall-clock reading.

@@ -24,7 +24,7 @@ def equal(pair: Pair, left: Value, right: Value) -> bool:
             return abs(left - right) < pair.tolerance or _integers_alike(pair, left, right)
         if pair.form is Form.NUMBER:
             return _numbers_alike(source, Decimal(left), copy, Decimal(right))
-        content = _CONTENT.get(source.name.lower()) or _CONTENT.get(copy.name.lower())
+        content = _content(source) or _content(copy)
         return content is not None and content(str(left)) == content(str(right))
     except (ValueError, ArithmeticError, RecursionError, SyntaxError):
         return False  # Text that is not what its type says equals only itself.
@@ -32,7 +32,11 @@ def equal(pair: Pair, left: Value, right: Value) -> bool:
 
 def has_layouts(kind: ColumnType) -> bool:
     """Whether two texts can spell the same value."""
-    return kind.name.lower() in _CONTENT
+    return _content(kind) is not None
+
+
+def _content(kind: ColumnType) -> Callable[[str], object] | None:
+    return _json if kind.holds_json else _CONTENT.get(kind.name.lower())
 
 
 def _integers_alike(pair: Pair, left: int, right: int) -> bool:

@@ -95,7 +95,7 @@ def _coarsened(both: Pair, source: Table) -> Pair:
     left, right = ours.type, theirs.type
     by_presence = pair(ours, theirs, Form.PRESENCE)
     if left == right:
-        return by_presence if has_layouts(left) and left.name.lower() in ("json", "xml") else both
+        return by_presence if left.holds_json or left.name.lower() in ("json", "xml") else both
     if has_layouts(left) or has_layouts(right):
         return by_presence
     if both.form is Form.FLOAT and right.bits == 32:

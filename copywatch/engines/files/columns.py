@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from checks.columns import Column, ColumnType, find_name
+from checks.columns import Column, ColumnType, Family, find_name
 from checks.pairing import counterpart
 from checks.tables import FileFault
 from copywatch.engines.files.conversion import TEXT, conversion
@@ -37,6 +37,7 @@ def find_columns(shelf: Shelf, layouts: Mapping[Layout, Sequence[int]], partner:
                 found.types.setdefault(table_name := find_name(name, found.types) or name, kind)
                 found.in_folders += [table_name] * (name not in names and table_name not in found.in_folders)
         found.names[layout] = [find_name(name, found.types) or "" for name in names]
+    _mark_json(found, partner)
     if partner and not found.types:  # No file is there yet, or any more.
         found.types = {
             name: conversion("", c.type, shelf.declared).type for name, c in _expected(partner).items()
@@ -44,7 +45,19 @@ def find_columns(shelf: Shelf, layouts: Mapping[Layout, Sequence[int]], partner:
     return found
 
 
+def _mark_json(found: Columns, partner: Partner | None) -> None:
+    """An object, a list or a fraction that is copied as text may be laid out anew."""
+    laid_out = {name.casefold() for layout in found.names for name in layout.laid_out}
+    laid_out -= {name.casefold() for name in (partner and partner.spec.key) or ()}
+    for name, kind in found.types.items():
+        if name.casefold() in laid_out and kind.family is Family.TEXT:
+            found.types[name] = replace(kind, holds_json=True)
+
+
 def _names(layout: Layout, shelf: Shelf, partner: Partner | None) -> list[str]:
+    if layout.format == "jsonl":  # The first spelling of a name stands for the others.
+        first = {name.casefold(): name for name in reversed(layout.names)}
+        return [name * (first[name.casefold()] == name) for name in layout.names]
     if shelf.declared.header or layout.format != "csv" or partner is None:
         return list(layout.names)
     mapped = list(partner.spec.columns if partner.is_destination else partner.spec.columns.values())

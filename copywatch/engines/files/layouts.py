@@ -3,7 +3,7 @@
 import errno
 import glob
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
@@ -16,7 +16,15 @@ from checks.tables import File, FileFault, Row
 from copywatch.config.file_formats import FileFormat
 from copywatch.engines.duckdb.dialect import DuckDbDialect
 from copywatch.engines.duckdb.session import DuckDbSession
-from copywatch.engines.files.lines import BadFile, csv_records, delimiter_of, format_of, is_gzip, json_records
+from copywatch.engines.files.lines import (
+    BadFile,
+    Fractional,
+    csv_records,
+    delimiter_of,
+    format_of,
+    is_gzip,
+    json_records,
+)
 from copywatch.engines.files.store import Store
 from copywatch.engines.scratch import unwritable
 
@@ -34,6 +42,7 @@ class Layout(NamedTuple):
     delimiter: str = ""
     gzip: bool = False
     header_line: int = 0
+    laid_out: frozenset[str] = frozenset()  # Names of JSON values that can be spelt in several ways.
 
 
 class Rejected(Exception):
@@ -177,24 +186,29 @@ def _json(shelf: Shelf, places: Sequence[int]) -> dict[int, Layout | None]:
     """Any line may bring a new name, so all are read."""
     found: dict[int, Layout | None] = {}
 
-    def layout(path: str, names: Sequence[str]) -> Layout:
-        return Layout("jsonl", tuple(sorted(set(names))), gzip=is_gzip(path))
+    def layout(path: str, seen: Collection[tuple[str, bool]]) -> Layout:
+        names, laid_out = {name for name, _ in seen}, frozenset(name for name, varies in seen if varies)
+        return Layout("jsonl", tuple(sorted(names)), gzip=is_gzip(path), laid_out=laid_out)
 
     def read(batch: Sequence[int]) -> None:
         if shelf.declared.encoding != "utf-8":
             raise Rejected
         paths = [shelf.files[place].path for place in batch]
-        keys = "unnest(CASE WHEN json LIKE '{%' THEN json_keys(json) ELSE error('') END)"
-        rows = shelf.run(
-            f"SELECT DISTINCT file_index, {keys} FROM {json_lines(shelf.urls(batch), is_gzip(paths[0]))}"
+        keys = "CASE WHEN json LIKE '{%' THEN json_keys(json) ELSE error('') END"
+        shapes = (
+            f"SELECT DISTINCT file_index, {keys} AS keys, json_type(json, '$.*') AS types "
+            f"FROM {json_lines(shelf.urls(batch), is_gzip(paths[0]))}"
         )
+        varies = "unnest(types) IN ('OBJECT', 'ARRAY', 'DOUBLE')"
+        rows = shelf.run(f"SELECT DISTINCT file_index, unnest(keys), {varies} FROM ({shapes})")
         for index, place in enumerate(batch):
-            found[place] = layout(paths[index], [str(name) for at, name in rows if at == index])
+            found[place] = layout(paths[index], [row[1:] for row in rows if row[0] == index])
 
     def by_line(path: str) -> Layout:
-        return layout(
-            path, [*{name for _, _, row in json_records(shelf.store, path, shelf.declared) for name in row}]
+        members = (
+            each for _, _, row in json_records(shelf.store, path, shelf.declared) for each in row.items()
         )
+        return layout(path, {(name, isinstance(value, dict | list | Fractional)) for name, value in members})
 
     for zipped in (False, True):
         for place in in_batches([p for p in places if is_gzip(shelf.files[p].path) == zipped], read):

@@ -21,6 +21,12 @@ _FORMATS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
 }
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
+# Those to keep, or else half of a character, as a cut text ends in. A copy has U+FFFD for that.
+_ESCAPES = re.compile(r"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w")
+
+
+class Fractional(str):
+    """A JSON number that is not written as an integer."""
 
 
 class BadFile(Exception):
@@ -78,16 +84,17 @@ def csv_records(store: Store, path: str, declared: FileFormat) -> Iterator[tuple
 def json_records(store: Store, path: str, declared: FileFormat) -> Iterator[tuple[int, str, dict[str, Any]]]:
     with _lines(store, path, declared) as lines:
         for line, text in enumerate(lines, start=1):
-            if text.strip():
+            if text := text.strip().removesuffix("\x1a"):
+                text = _ESCAPES.sub(lambda found: found[1] or "\ufffd", text)
                 try:
-                    record = json.loads(text, parse_float=str, parse_int=str)
+                    record = json.loads(text, parse_float=Fractional, parse_int=str, parse_constant=str)
                 except (ValueError, RecursionError):
                     record = None
                 if not isinstance(record, dict):
                     raise BadFile(
                         f"line {line} is not a JSON object", "`format: jsonl` needs one on each line."
                     )
-                yield line, text.strip(), record
+                yield line, text, record
 
 
 @contextmanager

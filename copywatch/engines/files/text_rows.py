@@ -14,8 +14,13 @@ from copywatch.engines.files.layouts import DIALECT, Layout, Rejected, Shelf, in
 from copywatch.engines.files.lines import LONGEST_LINE, BadFile, csv_records, json_records
 from copywatch.engines.scratch import Scratch
 
-# DuckDB would read a long number as a double.
-_LONG_NUMBERS_QUOTED = r"""regexp_replace(json, '([^\\]"\s*:\s*)(-?[\d.]{16,})(\s*[,}])', '\1"\2"\3', 'g')"""
+# DuckDB would read a long number as a double. It goes through as text, behind a mark that is no character.
+_MARK = "\ufdd0"
+_LONG_MEMBER = r'([{,]\s*"(?:[^"\\]|\\.)*"\s*:\s*)(-?[\d.]{16,}(?:[eE][+-]?\d+)?)'
+_LONG_NUMBERS_QUOTED = (
+    rf"CASE WHEN regexp_matches(json, ':\s*-?[\d.]{{16}}') "
+    rf"""THEN regexp_replace(json, '{_LONG_MEMBER}', '\1"{_MARK}\2"', 'g') ELSE json END"""
+)
 _SECONDS_BETWEEN_LOOKS, _LINES_BETWEEN_LOOKS = 0.1, 1_000
 _NULL_WORDS = r"('null', '\n', 'none', 'nan', 'na')"
 
@@ -71,7 +76,8 @@ class TextRows:
         shelf, width = self._shelf, len(layout.names)
         if layout.format == "jsonl":
             for line, _, record in json_records(shelf.store, path, shelf.declared):
-                yield line, [str(record.get(name)) for name in layout.names]
+                members = {name.casefold(): value for name, value in record.items()}
+                yield line, [str(members.get(name.casefold())) for name in layout.names]
             return
         for line, cells in csv_records(shelf.store, path, shelf.declared):
             if len(cells) < width or any(cells[width:]):
@@ -133,13 +139,7 @@ class TextRows:
         declared, text = self._shelf.declared, DIALECT.string
         cells, gzip = [f"c{n}" for n in range(len(layout.names))], layout.gzip and not is_tidy
         if layout.format == "jsonl":
-            paths = ", ".join(text("/" + n.replace("~", "~0").replace("/", "~1")) for n in layout.names)
-            found = f"json_extract_string({_LONG_NUMBERS_QUOTED}, [{paths}]) AS found"
-            null = text(declared.null_text) if declared.null_text else "NULL"
-            picked = ", ".join(f"nullif(found[{n + 1}], {null}) AS {cell}" for n, cell in enumerate(cells))
-            return (
-                f"SELECT file_index, {picked} FROM (SELECT file_index, {found} FROM {json_lines(urls, gzip)})"
-            )
+            return _members(layout.names, json_lines(urls, gzip), declared.null_text)
         if layout.header_line > 1 and not is_tidy:
             raise Rejected
         quote = '"' if is_tidy else declared.quote
@@ -190,3 +190,24 @@ class TextRows:
             raise BadFile(f"on line {line}, {fault}" if line else f"a value of {fault}", advice + units)
 
         return refuse
+
+
+def _members(names: Sequence[str], lines: str, null_text: str) -> str:
+    """As `_cells`. Lines may spell a name in different letter case."""
+    paths = ", ".join(DIALECT.string("/" + name.replace("~", "~0").replace("/", "~1")) for name in names)
+    found = (
+        f"SELECT file_index, json_extract_string({_LONG_NUMBERS_QUOTED}, [{paths}]) AS found FROM {lines} "
+        r"WHERE NOT regexp_matches(json, '^\{\s*\}')"
+    )
+    spellings: dict[str, list[str]] = {}
+    for place, name in enumerate(names, 1):
+        spellings.setdefault(name.casefold(), []).append(f"found[{place}]")
+    null = DIALECT.string(null_text) if null_text else "NULL"
+    cells = (_unmarked(f"coalesce({', '.join(spellings[name.casefold()])})") for name in names)
+    picked = ", ".join(f"nullif({cell}, {null}) AS c{n}" for n, cell in enumerate(cells))
+    return f"SELECT file_index, {picked} FROM ({found})"
+
+
+def _unmarked(cell: str) -> str:
+    bare = rf"""regexp_replace({cell}, '"?{_MARK}([-+.\deE]+)"?', '\1', 'g')"""
+    return f"CASE WHEN contains({cell}, '{_MARK}') THEN {bare} ELSE {cell} END"
