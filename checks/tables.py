@@ -221,8 +221,14 @@ class FileSet:
     listed: Sequence[File]  # Oldest first.
     place: Field  # A hidden column: where a row's file stands in `listed`.
     faults: Mapping[int, FileFault]  # Files whose rows are left out. Complete once rows have been read.
-    modified: Callable[[], list[datetime]]  # Each listed file's time, as of now.
+    list_again: Callable[[], Sequence[File]]
     show_columns: Callable[[], bool]  # False where the table's are only borrowed from the other side.
+    share_keys: Callable[[], bool]  # Whether a later file holds a key again. Known once rows have been read.
+
+    def modified(self) -> list[datetime]:
+        """Each listed file's time, as of now."""
+        latest = {file.path: file.modified for file in self.list_again()}
+        return [latest.get(file.path, file.modified) for file in self.listed]
 
 
 @dataclass(frozen=True)

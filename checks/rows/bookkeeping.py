@@ -11,6 +11,7 @@ from checks.rows.counter import Group
 from checks.rows.differences import Difference
 from checks.rows.file_findings import paths_of
 from checks.rows.inspection import DELETED_COPY, Inspection
+from checks.rows.landing_memory import landing_after
 from checks.rows.ledger import REMEMBERED, Ledger, Loss, Sighting
 from checks.rows.losses import key_basis, named, watermark_basis
 from checks.rows.sketches import take_sketch
@@ -41,7 +42,7 @@ def after_full_look(seen: Inspection, began: datetime) -> Ledger:
         key=key_basis(seen.comparison),
         watermark=watermark_basis(seen.comparison),
     )
-    return replace(ledger, whole_until=_whole_until(ledger, seen))
+    return replace(ledger, whole_until=_whole_until(ledger, seen), landing=landing_after(seen, ledger.losses))
 
 
 def after_recent_look(seen: Inspection) -> Ledger:

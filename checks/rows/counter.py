@@ -131,10 +131,16 @@ class DifferenceCounter:
     def flush(self) -> None:
         """Differences in files are counted in batches, since it takes a scan to learn their files."""
         batch, self._untraced = self._untraced, []
-        files = self._proof.origins.traced(each for each, _ in batch) if self._proof.origins else {}
+        if not (origins := self._proof.origins):
+            return
+        files = origins.traced(each for each, _ in batch)
         for difference, past in batch:
-            file = None if difference.kind in SURPLUS else files.get(difference.key)
-            self._count([difference._replace(file=file)], past)
+            traced = difference._replace(
+                file=None if difference.kind in SURPLUS else files.get(difference.key)
+            )
+            # One that was seen before the later file went is this file's own.
+            if not origins.is_superseded(traced) or self._proof.sighting(traced):
+                self._count([traced], past)
 
     def _count(self, found: Iterable[Difference], past: Past) -> None:
         for difference in found:

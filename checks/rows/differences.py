@@ -42,12 +42,19 @@ class Difference(NamedTuple):
     @property
     def identity(self) -> str:
         """What proofs go by. It stays while the copy does, however often the source's row changes."""
-        return LETTERS[self.kind] + key_print(self.key) + (_digest(self.version, 2) if self.version else "")
+        version = _digest(self.version, 2) if self.version else ""
+        return LETTERS[self.kind] + self.row_print + version
+
+    @property
+    def row_print(self) -> str:
+        """Of equal whole rows, the one that waited has arrived when so many have, whatever has come since."""
+        return key_print((*self.key[:-1], self.needs) if self.needs else self.key)
 
     @property
     def acceptance(self) -> str:
         """What `accept` goes by. An absent key stays accepted; any other row only as it is now."""
-        return self.identity if self.kind is Kind.ROWS_MISSING else self.fingerprint
+        is_absent = self.kind is Kind.ROWS_MISSING
+        return LETTERS[self.kind] + key_print(self.key) if is_absent else self.fingerprint
 
 
 def key_print(key: Key) -> str:

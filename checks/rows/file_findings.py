@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from checks.findings import KEYS_SHOWN, Finding, Kind, Unreadable
-from checks.jobs import TableSpec, Write
+from checks.jobs import Write
 from checks.rows.cause_words import Cause
 from checks.rows.counter import Group
 from checks.rows.inspection import Inspection
@@ -12,11 +12,11 @@ from checks.tables import Buckets, FileSet, Table, View
 from checks.wording import counted, inflected
 
 
-def refuse_unread(spec: TableSpec, destination: Table, source: Table, *, had_rows: bool) -> None:
+def refuse_unread(destination: Table, source: Table, *, has_matched: bool) -> None:
     """Raises where the files allow no verdict at all."""
     if files := source.files:
         # Processed files may be moved away, but a pattern that has never matched is a mistake.
-        if not files.listed and (not had_rows or spec.write is Write.OVERWRITE):
+        if not (files.listed or has_matched):
             raise no_files(files)
         if files.faults and not files.show_columns():
             raise unread_files(files)
@@ -82,10 +82,11 @@ def with_files(findings: Iterable[Finding], seen: Inspection, files: FileSet) ->
 def _named(finding: Finding, seen: Inspection, files: FileSet) -> Finding:
     group, side = seen.proved[finding.kind], seen.comparison.source
     paths = set(paths_of(group, files))
-    if any(each.file is None for each in group.kept):
+    if not group.kept or any(each.file is None for each in group.kept):
         paths.update(
             path for loss in seen.followed.losses if loss.kind is finding.kind for path in loss.files
         )
+    paths.update(finding.evidence.get("files", ()))
     finding = replace(finding, evidence=finding.evidence | {"files": sorted(paths)[:KEYS_SHOWN]})
     if finding.kind is not Kind.ROWS_MISSING or not group.files:
         return finding

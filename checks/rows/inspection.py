@@ -12,6 +12,7 @@ from checks.rows.calibration import calibrated, changes_precision, has_times
 from checks.rows.comparison import Comparison
 from checks.rows.counter import DifferenceCounter, Group, Listener, joined
 from checks.rows.differences import LETTERS, Difference, differences
+from checks.rows.landing import Turnover
 from checks.rows.ledger import REMEMBERED, Ledger, Reload
 from checks.rows.letter_case import matched_in_any_case
 from checks.rows.losses import SURPLUS, FollowUp, follow_up
@@ -128,9 +129,13 @@ def inspect(
         extent = Extent(destination.rows, destination.highest, bound_mark(comparison, bound), is_bound=True)
     else:
         extent = whole or Extent(destination.rows, destination.highest, surveyed_mark(comparison, survey))
+    evidence, files = RunEvidence(options.runs, now), comparison.source_table.files
+    known, is_whole = ledger, whole is None and comparison.after is None
+    if files and is_whole:
+        known = Turnover(comparison, files, ledger.landing).with_departed(ledger, evidence, destination.rows)
     proof = Proof(
-        ledger,
-        RunEvidence(options.runs, now),
+        known,
+        evidence,
         comparison,
         extent.mark,
         extent.rows,
@@ -141,7 +146,8 @@ def inspect(
     if finer := finer_buckets(survey, search.imbalance):
         search, waiting = _searched(comparison, take_survey(comparison, finer), proof.cut, future)
 
-    followed = follow_up(comparison, ledger, options.accepted, proof)
+    is_drained = is_whole and total(survey.source).rows < _LEFT_BY_DELETES * destination.rows
+    followed = follow_up(comparison, known, options.accepted, proof, is_drained=is_drained)
     counter = DifferenceCounter(proof, comparison, followed, options.accepted, options.listener)
     recollection = Recollection(comparison, survey, ledger.sketch)
     suspects = _collect(comparison, search, proof, counter, recollection, skip_above=bool(waiting.rows))
@@ -370,7 +376,7 @@ def _read_again(
     source, copies = matched_in_any_case(comparison, source, copies)
     found = {key: differences(comparison, key, source.get(key, []), copies.get(key, [])) for key in keys}
     if comparison.keyless:
-        found |= _deleted_copies(found, source, proof.ledger, counter, recollection)
+        found |= _deleted_copies(found, source, proof, counter, recollection)
     # Values that kept their watermark leave no trace in a sketch of watermarks.
     traceless = (*SURPLUS, Kind.VALUES_ALTERED) if comparison.watermark else SURPLUS
     asked = [
@@ -388,14 +394,25 @@ def _read_again(
 def _deleted_copies(
     found: dict[Key, list[Difference]],
     source: dict[Key, list[Row]],
-    ledger: Ledger,
+    proof: Proof,
     counter: DifferenceCounter,
     recollection: Recollection,
 ) -> dict[Key, list[Difference]]:
     """A surplus of a whole row is no duplicate where the source has deleted one of its equal rows."""
     surplus = [own[0] for own in found.values() if own and own[0].kind is Kind.ROWS_DUPLICATED]
     buckets = {each.key: source[each.key][0][BUCKET] for each in surplus if not counter.is_followed(each)}
-    thinned = recollection.thinned(set(buckets.values()))
+    thinned, ledger = recollection.thinned(set(buckets.values())), proof.ledger
+    are_of_gone_files = (
+        buckets
+        and proof.origins
+        and ledger.landing
+        and ledger.sketch
+        and proof.origins.turnover.explains(
+            sum(each.rows for each in surplus), proof.rows - ledger.sketch.destination_rows
+        )
+    )
+    if are_of_gone_files:
+        thinned |= {buckets[each.key] for each in surplus if each.key in buckets and not proof.sighting(each)}
     extra = (
         each._replace(kind=Kind.ROWS_EXTRA, cause=DELETED_COPY) for each in surplus if each.key in buckets
     )

@@ -58,6 +58,24 @@ class Loss:
     untraced: int = 0  # Those that can no longer be looked for.
     terms: str = ""  # The config under which the source last showed them.
     files: tuple[str, ...] = ()  # The source files that held them.
+    is_sample: bool = False  # The named rows stand for the untraced ones, which close with the last of them.
+
+
+@dataclass(frozen=True)
+class Landing:
+    """A source of files at the last look."""
+
+    files: int = 0
+    times: dict[str, datetime] = field(default_factory=dict)  # Of the newest, by a digest of the path.
+    turns_over: bool = False  # Files have been moved away or rewritten.
+    share_keys: bool = False
+    moved_until: datetime | None = None  # The time of the newest that was moved away while they did.
+    terms: str = ""
+    rows: int = 0  # The source's,
+    absent: int = 0  # those of them that the destination lacked,
+    copied: int = 0  # and the destination's, without duplicates.
+    awaited: tuple[Loss, ...] = ()  # For each file, the rows that will be lost if it goes unloaded.
+    witnesses: tuple[Key, ...] = ()  # Some rows of files that have gone.
 
 
 @dataclass(frozen=True)
@@ -91,6 +109,7 @@ class Shortfall:
     keys: tuple[Key, ...]
     since: datetime
     sampled: dict[int, int] = field(default_factory=dict)  # Its rows in the sample, by the key's number.
+    files: tuple[str, ...] = ()  # The source files that hold them.
 
 
 class Change(NamedTuple):
@@ -142,6 +161,7 @@ class Ledger:
     sketch: Sketch | None = None
     reload: Reload | None = None
     snapshots: Snapshots | None = None
+    landing: Landing | None = None
     restarted_below: int | None = None  # The job's watermark, where the source's began again below it.
     deleted_copies: frozenset[str] = frozenset()  # Surpluses of whole rows that came of a delete.
     doubted_copies: int = 0  # Those that a first look found, and that may have.

@@ -44,7 +44,10 @@ class FollowUp:
     declared: bool = False  # Some were let go because of the config.
 
 
-def follow_up(comparison: Comparison, ledger: Ledger, accepted: frozenset[str], proof: Proof) -> FollowUp:
+def follow_up(
+    comparison: Comparison, ledger: Ledger, accepted: frozenset[str], proof: Proof, *, is_drained: bool
+) -> FollowUp:
+    """`is_drained`: the source has far fewer rows than the destination, as while it is filled anew."""
     found = FollowUp()
     if not ledger.losses:
         return found
@@ -74,11 +77,12 @@ def follow_up(comparison: Comparison, ledger: Ledger, accepted: frozenset[str], 
                 source.get(key, []),
                 copies.get(key, []),
                 key in aged_out,
+                is_drained,
                 successors.get(key),
             )
             if kept := _judged(trace, found, accepted, proof):
                 rows.append(kept)
-        if rows or loss.untraced:
+        if rows or (loss.untraced and not loss.is_sample):
             is_visible = not any(row.gone for row in rows)
             terms = comparison.spec.terms if is_visible else loss.terms
             found.losses.append(replace(loss, rows=tuple(rows), terms=terms))
@@ -145,6 +149,7 @@ class _Trace:
     source: Sequence[Row]
     copies: Sequence[Row]
     aged_out: bool  # The source has it, outside the window.
+    is_drained: bool
     successor: Row | None = None
 
     def difference(self) -> Difference | None:
@@ -231,8 +236,7 @@ def _judged(trace: _Trace, found: FollowUp, accepted: frozenset[str], proof: Pro
     if gone and row.cause == Cause.OLDEST_PURGED and trace.is_outside_window:
         found.declared = True
         return None
-    follows_source = spec.write is Write.OVERWRITE or (spec.mirrors_deletes and not trace.aged_out)
-    if gone and not edited and follows_source and not trace.comparison.has_unread_files:
+    if gone and not edited and _follows_source(trace, proof):
         return None
     stamp, mark = difference.watermark, proof.mark
     if stamp is not None and stamp != row.watermark:
@@ -255,6 +259,18 @@ def _judged(trace: _Trace, found: FollowUp, accepted: frozenset[str], proof: Pro
         row = row._replace(acceptance=difference.acceptance)
     found.lost.append((difference, Basis.OUT_OF_REACH if gone or has_moved_on else Basis.EARLIER))
     return row
+
+
+def _follows_source(trace: _Trace, proof: Proof) -> bool:
+    """Whether the destination is meant to lack a row that the source no longer shows."""
+    spec, files = trace.comparison.spec, trace.comparison.source_table.files
+    if trace.comparison.has_unread_files:
+        return False
+    if spec.write is not Write.OVERWRITE:
+        return spec.mirrors_deletes and not (trace.aged_out or trace.is_drained)
+    if files and not files.listed:  # Each load's files are moved away, so only the next load tells.
+        return proof.evidence.had_chance(trace.loss.proved_at)
+    return not trace.is_drained
 
 
 def calibrated_values(comparison: Comparison) -> Comparison:

@@ -8,6 +8,8 @@ from functools import cached_property
 from checks.findings import Key, Kind
 from checks.rows.comparison import Comparison
 from checks.rows.differences import Difference
+from checks.rows.landing import Turnover
+from checks.rows.ledger import Landing
 from checks.run_evidence import RunEvidence
 from checks.tables import KEY, Between, Buckets, FileSet, View
 
@@ -15,7 +17,10 @@ _FROM_A_FILE = (Kind.ROWS_MISSING, Kind.ROWS_STALE, Kind.VALUES_ALTERED)
 
 
 class Origins:
-    def __init__(self, comparison: Comparison, files: FileSet, evidence: RunEvidence) -> None:
+    def __init__(
+        self, comparison: Comparison, files: FileSet, evidence: RunEvidence, landing: Landing | None
+    ) -> None:
+        self.turnover = Turnover(comparison, files, landing)
         self._source, self._files, self._evidence = comparison.source, files, evidence
         self._parts = len(comparison.key)
 
@@ -33,9 +38,19 @@ class Origins:
         """A run that began after the file's last change has succeeded."""
         return self._evidence.runs is not None and self._evidence.had_chance(self._modified[place])
 
-    def is_new(self, place: int) -> bool:
-        """The history shows that no run has had its chance at the file."""
-        return self._evidence.runs is not None and not self.was_loaded(place)
+    def is_new(self, place: int, looked_at: datetime | None) -> bool:
+        """No run has had its chance at the file. Without a history: it has come since that look."""
+        if self._evidence.runs is None:
+            return looked_at is not None and self._modified[place] > looked_at
+        return not self.was_loaded(place)
+
+    def is_superseded(self, difference: Difference) -> bool:
+        """Its copy may be from a later file, which has been moved away."""
+        stamp, copied = difference.watermark, difference.copied
+        is_older = stamp is not None and (copied is None or copied < stamp)
+        if difference.kind is Kind.ROWS_MISSING or difference.file is None or is_older:
+            return False
+        return self.turnover.may_be_outdated(difference.file)
 
     def by_bucket(self, buckets: Buckets, only: Collection[int]) -> dict[int, int]:
         """Each bucket's newest file, where that one's time speaks for all of its rows."""

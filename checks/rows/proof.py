@@ -8,7 +8,7 @@ from checks.columns import DAY, from_ticks, to_ticks
 from checks.findings import Kind
 from checks.jobs import Write
 from checks.rows.comparison import Comparison
-from checks.rows.differences import LETTERS, Difference, key_print, key_print_in
+from checks.rows.differences import LETTERS, Difference, key_print_in
 from checks.rows.ledger import Ledger, Sighting
 from checks.rows.origins import Origins
 from checks.rows.sketches import Past
@@ -52,10 +52,10 @@ class Proof:
         is_bound: bool = False,
     ) -> None:
         """`mark` is W or the job's bound; `rows` and `top`, the destination's rows and highest watermark."""
-        self.ledger, self.evidence, self.mark = ledger, evidence, mark
+        self.ledger, self.evidence, self.mark, self.rows = ledger, evidence, mark, rows
         self._comparison, self._spec = comparison, comparison.spec
         files = comparison.source_table.files
-        self.origins = files and Origins(comparison, files, evidence)
+        self.origins = files and Origins(comparison, files, evidence, ledger.landing)
         self.atomic = comparison.destination_table.traits.atomic_runs
         tolerance = comparison.watermark.tolerance if comparison.watermark else 1
         # A run can end within a coarse step, and holds a date's last day back.
@@ -96,7 +96,9 @@ class Proof:
         if self.origins and difference.file is not None:
             if self.origins.was_loaded(difference.file):
                 return Basis.LEFT_OUT
-            is_new = self.origins.is_new(difference.file)  # Its rows may have any watermark.
+            seen = self.sighting(difference)
+            # A new file's rows may have any watermark.
+            is_new = self.origins.is_new(difference.file, seen.previous if seen else self.ledger.looked_at)
         if not is_new and self._passes(self.ledger.settled, difference):
             return Basis.VANISHED if past is Past.SHRUNK and not self.sighting(difference) else Basis.SETTLED
         passed = (not is_new and self._passes(self._trusted, difference)) or self._repeats_for_good(
@@ -129,7 +131,7 @@ class Proof:
             return None
         # An altered copy that the source has since moved on from has been wrong all along.
         if difference.kind is Kind.ROWS_STALE and self._altered and difference.copied is not None:
-            earlier = self._altered.get(key_print(difference.key))
+            earlier = self._altered.get(difference.row_print)
             if earlier and earlier.highest is not None and difference.copied <= earlier.highest:
                 return earlier
         return next((s for s in self._floods if s.highest is not None and stamp <= s.highest), None)
@@ -160,7 +162,7 @@ class Proof:
     def _once_held(self, difference: Difference) -> Basis | None:
         sketch = self.ledger.sketch
         loaded = self._spec.loads_in_full and sketch is not None and self.evidence.had_chance(sketch.at)
-        was_there = not self._floods and key_print(difference.key) not in self._sighted_keys
+        was_there = not self._floods and difference.row_print not in self._sighted_keys
         if loaded and (self._spec.write is Write.OVERWRITE or not was_there):
             return Basis.LEFT_OUT
         return Basis.VANISHED if was_there else None

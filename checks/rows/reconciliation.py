@@ -158,7 +158,10 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
         had_rows=memory.had_rows or rows.are_expected_again,
         compared_at=now,
         rows=seen.source.rows,
-        mark=None if amiss or comparison.watermark is None else seen.proof.mark,
+        # Only a full comparison remembers what a file held.
+        mark=None
+        if amiss or comparison.watermark is None or (ledger.landing and ledger.landing.turns_over)
+        else seen.proof.mark,
         tally=None,
         whole_at=ledger.whole_until,
         waiting=max(waiting, bool(excuse)),

@@ -252,10 +252,10 @@ def _extra(seen: Inspection) -> Iterator[Finding]:
             "Delete [it|them]: `copywatch repair` prints how. "
             "Check that CDC is on and keeps changes long enough."
         )
-    elif spec.mirrors_deletes:
+    elif spec.mirrors_deletes or spec.write is Write.OVERWRITE:
         cause, advice = f"{deleted}.", "Nothing yet: the next run should delete [it|them]."
     else:
-        cause = f"{deleted}, and a watermark copy never deletes."
+        cause = f"{deleted}, and {'a watermark copy' if spec.watermark else 'the job'} never deletes."
         advice = "Nothing, unless deletes should arrive: then use CDC and set `deletes: mirrored`."
     yield replace(
         finding,

@@ -69,7 +69,7 @@ def _findings(seen: Inspection, judged: Judged) -> Iterator[Finding]:
             evidence={"proof": Cause.LEFT_OUT.value, "source_rows": seen.source.rows},
         )
     if late := judged.overdue:
-        yield Finding(
+        stale = Finding(
             kind=late.kind,
             severity=Severity.FAILING,
             job=spec.job,
@@ -83,6 +83,7 @@ def _findings(seen: Inspection, judged: Judged) -> Iterator[Finding]:
             since=late.since,
             evidence={"proof": "overdue", "source_rows": seen.source.rows},
         )
+        yield _of_loaded_files(stale, late.files) if late.files else stale
     if (repeats := judged.rows - seen.destination.rows) > 0:
         what = "another" if seen.comparison.keyless else "a key"
         cause, advice = _OF_FILES if seen.comparison.source_table.files else _OF_TABLES
@@ -97,3 +98,13 @@ def _findings(seen: Inspection, judged: Judged) -> Iterator[Finding]:
             advice=advice,
             reason="snapshots",
         )
+
+
+def _of_loaded_files(stale: Finding, paths: tuple[str, ...]) -> Finding:
+    return replace(
+        stale,
+        cause="A run that began after the file was last modified has succeeded without its version of them.",
+        advice="Copy the files again: `copywatch repair` lists them. Check the job's skipped rows.",
+        reason=Cause.LEFT_OUT.value,
+        evidence=stale.evidence | {"proof": Cause.LEFT_OUT.value, "files": list(paths[:KEYS_SHOWN])},
+    )

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from checks.columns import Family
+from checks.columns import Family, to_ticks
 from checks.findings import KEYS_SHOWN, Key, Kind
 from checks.jobs import Write
 from checks.pairing import counterpart
 from checks.rows.comparison import Comparison, by_key
-from checks.rows.differences import differences
+from checks.rows.differences import Difference, differences
 from checks.rows.inspection import Inspection
 from checks.rows.ledger import Change, Shortfall, Sketch, Snapshots
 from checks.rows.losses import calibrated_values
@@ -46,16 +46,33 @@ def judge_snapshots(seen: Inspection, sketch: Sketch, before: Snapshots | None) 
         changes, keys = _changes(comparison, before, present, seen)
         memory = replace(memory, changes=changes, hashes={n: row for n, (*_, row) in present.copies.items()})
     memory = without_needless_waivers(memory)
+    passed_over = _in_loaded_files(seen, keys)
     late = {
-        n: c.since for n, c in open_changes(memory).items() if c.since + comparison.spec.grace <= evidence.now
+        n: c.since
+        for n, c in open_changes(memory).items()
+        if c.since + comparison.spec.grace <= evidence.now or n in passed_over
     }
     overdue = None
     if shown := sorted((keys[n] for n in late if n in keys), key=comparison.key_order)[:KEYS_SHOWN]:
         overdue = Shortfall(Kind.ROWS_STALE, len(late), tuple(shown), min(late.values()))
+        overdue = replace(overdue, files=tuple(sorted({passed_over[n] for n in late if n in passed_over})))
     short = open_shortfall(memory)
     if short and short.sampled and (short != memory.short or not short.keys):
         short = replace(short, keys=_keys(comparison, sketch.slices, short.sampled))
     return replace(judged, memory=memory, short=short, overdue=overdue)
+
+
+def _in_loaded_files(seen: Inspection, keys: dict[int, Key]) -> dict[int, str]:
+    """For each of these changed rows that a run has had its chance at, its file."""
+    files, origins = seen.comparison.source_table.files, seen.proof.origins
+    if not (files and origins and keys):
+        return {}
+    places = origins.traced(Difference(Kind.ROWS_STALE, key) for key in keys.values())
+    return {
+        number: files.listed[places[key]].path
+        for number, key in keys.items()
+        if key in places and origins.was_loaded(places[key])
+    }
 
 
 def _changes(
@@ -131,10 +148,13 @@ def _judge_loads(
         if is_renewed and evidence.runs and not evidence.had_chance(max(times)):
             return Judged(before, rows)
         expected = min(expected, int(is_renewed))
-    repeats = present.repeats or before.repeats or any(gain > 0 for gain in gains.values())
+    grown = {number for number, gain in gains.items() if gain > 0}
+    # A whole row also gains a copy when the source gains an equal row.
+    twins = {n for n in grown if comparison.keyless and _follows_twins(before.copies[n], present.copies[n])}
+    repeats = present.repeats or before.repeats or bool(grown - twins)
     # A job may read only new rows though the config names no watermark.
     reads_few = any(run.rows_read is not None and 2 * run.rows_read < seen.source.rows for run in loads)
-    has_new_keys = bool(present.copies.keys() - before.copies.keys())
+    has_new_keys = bool(twins or present.copies.keys() - before.copies.keys())
     adds_only = not repeats and (before.adds_only or reads_few or has_new_keys)
     present = replace(present, repeats=repeats, adds_only=adds_only)
     if expected <= 0 or adds_only:
@@ -166,6 +186,12 @@ def _judge_loads(
     return Judged(replace(present, complete=True, short=found), rows)
 
 
+def _follows_twins(before: tuple[int, int, int], present: tuple[int, int, int]) -> bool:
+    """Whether a whole row's copies have done no more than keep up with the source's."""
+    (had, _, was_due), (has, _, due) = before, present
+    return has <= due or has - had <= due - was_due < was_due
+
+
 def _unlisted_loads(evidence: RunEvidence, before: Snapshots, gains: list[int]) -> int:
     """Those of which only the table tells. Against a history, a few rows that someone added make no load."""
     few = len(gains) // 10 if evidence.runs else 0
@@ -193,9 +219,12 @@ def _with_values(comparison: Comparison) -> Comparison:
 
 
 def _taken(comparison: Comparison, sketch: Sketch, is_sure: bool) -> tuple[int, Snapshots]:
-    dated, side = _own_time(comparison), comparison.destination
+    files, side = comparison.destination_table.files, comparison.destination
+    dated = None if files else _own_time(comparison)
     ends = [Measure("min", dated), Measure("max", dated)] if dated else []
     rows, *times = side.table.measure(Measure("count"), *ends, where=side.view.where)
+    if files and files.listed:
+        times = [to_ticks(file.modified) for file in (files.listed[0], files.listed[-1])]
     source, destination = in_sample(comparison, sketch.slices).on_both(
         lambda each: keyed(each.table.digests(replace(each.view, versions=None), key_by_key(comparison)))
     )
@@ -210,7 +239,8 @@ def _taken(comparison: Comparison, sketch: Sketch, is_sure: bool) -> tuple[int, 
     }
     counts = [count for count, *_ in copies.values()]
     by_bucket = _counts(comparison, sketch.buckets) if sketch.slices > 1 and sketch.checksums else {}
-    repeats = 2 * sum(count > 1 for count in counts) > len(counts)
+    repeated = sum(count > (row if comparison.keyless else 1) for count, _, row in copies.values())
+    repeats = 2 * repeated > len(counts)
     return rows, Snapshots(
         sketch, copies, by_bucket, tuple(times), repeats, complete=is_sure or len(set(counts)) < 2
     )
@@ -225,6 +255,9 @@ def _since_purge(comparison: Comparison, before: Snapshots, present: Snapshots) 
         (*present.dated, None)[0],
     )
     is_purged = oldest is not None and oldest_now is not None and oldest_now > oldest
+    if is_purged and (files := comparison.destination_table.files):
+        older = sum(to_ticks(file.modified) <= (newest or 0) for file in files.listed)
+        return (Between(files.place, above=older - 1),)
     return (Between(dated, above=newest),) if dated and is_purged else ()
 
 

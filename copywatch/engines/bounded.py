@@ -47,7 +47,7 @@ class BoundedReader:
         table.last_write = partial(self.call, table.last_write)
         table.require_files = partial(self.call, table.require_files)
         if table.files:
-            table.files = replace(table.files, modified=partial(self.call, table.files.modified))
+            table.files = replace(table.files, list_again=partial(self.call, table.files.list_again))
         return table
 
     def prefetch(self, refs: Sequence[TableRef]) -> None:

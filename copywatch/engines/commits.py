@@ -1,4 +1,4 @@
-"""How far a table's log had come, for engines that keep one."""
+"""How far a table's log had come, for engines that keep one. A folder's listing serves as its log."""
 
 from dataclasses import dataclass
 

@@ -89,7 +89,7 @@ def _from_look(
         what = "key" if diagnosis.keyed else "row"
         lines.append(f"Wrote {counted(_write_keys(diagnosis, keys), what)} to {keys}.")
     if diagnosis.source.ref.files or diagnosis.destination.ref.files:
-        mending = list(file_steps(diagnosis.inputs.spec, fresh, from_files=bool(diagnosis.source.ref.files)))
+        mending = list(file_steps(diagnosis, fresh))
         unmended = [finding for finding in fresh if finding.kind not in MENDED_BY_FILE_STEPS]
     else:
         mending = table_steps(diagnosis, stored)

@@ -90,9 +90,13 @@ class Planner:
             if (history := self._histories.get(job.name))
         }
         logs = (
-            (name, each.schedule.position)
+            (name, position)
             for each in self._tables
-            if each.schedule.position and (name := each.job.destination) and name not in self._out
+            for name, position in (
+                (each.job.destination, each.schedule.position),
+                (each.job.source, each.schedule.listing),
+            )
+            if position and name and name not in self._out
         )
         self._commits = find_commits(context.config, logs)
 
@@ -202,11 +206,13 @@ class Planner:
         )
 
     def _has_news(self, each: Scheduled) -> bool:
-        """Whether a run has ended, or a commit has come, since its rows were looked at."""
+        """Whether a run has ended, or a commit or a file has come, since its rows were looked at."""
         job, schedule, now = each.job, each.schedule, self._context.now
         looked_at, end = schedule.checked.get(Depth.RECENT.name), self._run_end(each)
         commits = self._commits.get(job.destination or "") if schedule.position else None
-        if commits and schedule.position in commits:
+        if schedule.position in (commits or ()) or schedule.listing in self._commits.get(
+            job.source or "", ()
+        ):
             return True
         if end and (schedule.run_end is None or not end <= schedule.run_end <= now):
             # Its commit can bring on the look before the run is reported. Only rows that wait need another.

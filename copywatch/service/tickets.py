@@ -123,7 +123,8 @@ class TicketWorker:
             if ticket.account is Account.LOOKS and schedule.position:
                 inputs = _recalling(inputs, memory.state)
             steps.extend(check.steps(memory))
-            return run_steps(replace(inputs, may_escalate=may_escalate), memory, steps)
+            may_wait = ticket.account is not Account.DAILY
+            return run_steps(replace(inputs, may_escalate=may_escalate, may_wait=may_wait), memory, steps)
 
         outcome = record_contained(context, self._job.name, self._table.name, examine)
         state = service.state.tables.peek(table_key(self._job.name, self._table.name)) or TableState()
@@ -171,7 +172,9 @@ class TicketWorker:
             if not whole:
                 return schedule
             if ticket.depth > Depth.LIGHT:
-                schedule = replace(_with_news_seen(schedule, ticket), position=outcome.position)
+                schedule = replace(
+                    _with_news_seen(schedule, ticket), position=outcome.position, listing=outcome.listing
+                )
             if not escalated:
                 schedule = replace(schedule, costs=schedule.costs | {ticket.depth.name: total})
             if ticket.depth is Depth.FULL and state.rows.tally:

@@ -73,6 +73,7 @@ class TableSchedule:
     costs: dict[str, Seconds] = field(default_factory=dict)  # Of the last whole check of each depth.
     run_end: datetime | None = None  # The latest that a check of its rows has seen,
     position: LogPosition | None = None  # and where the destination's log then stood.
+    listing: LogPosition | None = None  # The source's files then, if they come and go.
     news_at: datetime | None = None  # When a run or a commit last brought on a check,
     news_gap: timedelta = timedelta(hours=1)  # and how long that was after the one before.
     contract_at: datetime | None = None  # When its contract needs a look, though nothing runs.

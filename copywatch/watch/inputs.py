@@ -31,6 +31,7 @@ class Inputs:
     sides: Sides
     options: CompareOptions
     may_escalate: bool = True  # False where a budget is spent: a repeat check then asks for the full one.
+    may_wait: bool = False  # The next tick can try again, where a file may be half written.
     # From the steps that ran before, since later ones explain what those find.
     found: tuple[Finding, ...] = ()
     misfits: Mapping[str, Misfits] = field(default_factory=dict)

@@ -35,6 +35,7 @@ class TableOutcome:
     reached: frozenset[str]  # Connections that answered.
     steps_done: tuple[str, ...] = ()  # Not those that were left alone, or cut off by a dead connection.
     position: LogPosition | None = None  # Of the destination's log.
+    listing: LogPosition | None = None  # Of the source's files, if they come and go.
 
     @property
     def lost(self) -> set[str]:
@@ -84,7 +85,11 @@ def record(context: Context, examined: Examination) -> TableOutcome:
         queries=inputs.sides.statements,
     )
     reached = frozenset(inputs.sides.reached)
-    return TableOutcome(_distinct(verdict.findings), checked, reached, tuple(reports), inputs.sides.position)
+    landing = examined.after.state.rows.ledger.landing
+    listing = inputs.sides.listing if landing and landing.turns_over else None
+    return TableOutcome(
+        _distinct(verdict.findings), checked, reached, tuple(reports), inputs.sides.position, listing
+    )
 
 
 def record_accepted(state: State, key: str, memory: TableMemory, findings: tuple[Finding, ...]) -> None:

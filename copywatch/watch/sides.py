@@ -8,6 +8,7 @@ from checks.columns import find_column
 from checks.findings import Unreadable
 from checks.notation_survey import notation_of
 from checks.pairing import counterpart
+from checks.tables import FileSet
 from copywatch.config.jobs import JobConfig, TableConfig, TableRef
 from copywatch.config.runs import FabricRuns
 from copywatch.context import Context
@@ -48,7 +49,27 @@ class Sides:
     def position(self) -> LogPosition | None:
         """Of the destination's log, if that was opened."""
         destination = self._opened.get("destination")
-        return destination.position if isinstance(destination, SqlTable) else None
+        return destination.position if isinstance(destination, SqlTable) and not destination.files else None
+
+    @property
+    def listing(self) -> LogPosition | None:
+        """Of the source's files."""
+        source = self._opened.get("source")
+        return source.position if isinstance(source, SqlTable) and source.files else None
+
+    @property
+    def files(self) -> dict[str, FileSet]:
+        """Of each side that was opened, and has any."""
+        return {
+            name: side.files
+            for name, side in self._opened.items()
+            if isinstance(side, SqlTable) and side.files
+        }
+
+    def forget(self, side: str) -> None:
+        """So that it is opened anew."""
+        del self._opened[side]
+        self._fitted.discard(side)
 
     def source(self) -> SqlTable:
         return self._fit("source", self._source(), self._destination)

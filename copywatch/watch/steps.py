@@ -24,6 +24,7 @@ from checks.schema.headroom import HeadroomMemory, judge_headroom
 from checks.schema.judgement import SchemaMemory, judge_schema
 from copywatch.base.depth import Depth
 from copywatch.state.tables import Accepted
+from copywatch.watch.file_traffic import despite_traffic
 from copywatch.watch.inputs import Inputs, TableMemory
 from copywatch.watch.sides import Skipped
 
@@ -97,14 +98,17 @@ def _freshness(inputs: Inputs, memory: FreshnessMemory) -> Outcome[FreshnessMemo
 
 
 def _rows(inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
+    return despite_traffic(inputs, lambda: _compared(inputs, memory))
+
+
+def _compared(inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
     if not inputs.sides.has_source:
         inputs.sides.destination().require_files()
         return Outcome(Verdict(remarks=("Rows are not compared: the job has no `source`.",)), memory)
     refuse_unread(
-        inputs.spec,
         inputs.sides.destination(),
         inputs.sides.source(),
-        had_rows=memory.by_key.had_rows or memory.by_count != CountMemory(),
+        has_matched=memory.by_key.compared_at is not None or memory.by_count != CountMemory(),
     )
     comparison = comparison_for(inputs, memory.by_key)
     if comparison is None:

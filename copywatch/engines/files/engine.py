@@ -1,10 +1,12 @@
 """Files, as a source or a destination."""
 
 import re
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from copywatch.config.connections import FilesConnection
 from copywatch.engines.access import Access
+from copywatch.engines.commits import LogPosition
 from copywatch.engines.duckdb.script import DuckDbScript
 from copywatch.engines.engine import Blank, Engine
 from copywatch.engines.files.traits import TRAITS
@@ -23,6 +25,13 @@ class Files(Engine[FilesConnection]):
         from copywatch.engines.files.reader import FilesReader
 
         return FilesReader(name, settings)
+
+    def outdated(
+        self, name: str, settings: FilesConnection, known: Collection[LogPosition]
+    ) -> set[LogPosition]:
+        from copywatch.engines.files.probe import outdated
+
+        return outdated(name, settings, known)
 
     def script(self, settings: FilesConnection) -> Script:
         return DuckDbScript()

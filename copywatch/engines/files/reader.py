@@ -2,8 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
-from functools import partial
 from itertools import count
 from pathlib import PurePosixPath
 
@@ -16,8 +14,9 @@ from copywatch.engines.files.columns import Columns, find_columns
 from copywatch.engines.files.conversion import TEXT, conversion
 from copywatch.engines.files.extremes import Extremes, FileQueries
 from copywatch.engines.files.layouts import DIALECT, Layout, Shelf, find_layouts, listed, partitions
+from copywatch.engines.files.probe import open_store, position_of
 from copywatch.engines.files.repeats import latest_rows, ranges_apart
-from copywatch.engines.files.store import LocalStore, Store, fixed_part
+from copywatch.engines.files.store import fixed_part
 from copywatch.engines.files.text_rows import TextRows
 from copywatch.engines.files.traits import TRAITS
 from copywatch.engines.sql.table import Partner, SqlTable
@@ -29,23 +28,12 @@ _PLACE = Field(Column("cw_file", _BIGINT, nullable=False), Form.INTEGER)
 
 class FilesReader:
     def __init__(self, name: str, config: FilesConnection) -> None:
-        self._store: Store
-        start = partial(
-            DuckDbSession,
-            name,
-            config.timeout,
-            preserve_insertion_order="false",
-            enable_external_file_cache="false",
+        self._store = open_store(name, config)
+        self._engine = DuckDbSession(
+            name, config.timeout, preserve_insertion_order="false", enable_external_file_cache="false"
         )
-        if "://" in config.path:
-            from copywatch.engines.files.blobs import BlobStore
-
-            self._store = blobs = BlobStore(name, config)
-            self._engine = start()
-            self._engine.db.register_filesystem(blobs.filesystem)
-        else:
-            self._store = LocalStore(name, config.path)
-            self._engine = start()
+        if self._store.filesystem:
+            self._engine.db.register_filesystem(self._store.filesystem)
         self._numbers = count()
         self._in_use: _Rows | None = None
 
@@ -53,10 +41,6 @@ class FilesReader:
         pattern, view = str(ref.files), f"cw_files{next(self._numbers)}"
         shelf = Shelf(self._store, self._engine, ref, self._store.matching(pattern))
         rows = _Rows(shelf, pattern, view, self._turn_to)
-
-        def modified() -> list[datetime]:
-            latest = {file.path: file.modified for file in self._store.matching(pattern)}
-            return [latest.get(file.path, file.modified) for file in shelf.files]
 
         def fit(partner: Partner | None) -> None:
             table.columns = rows.fit(partner)
@@ -69,7 +53,16 @@ class FilesReader:
             columns=(),
             primary_key=("path",) if ref.format == "binary" else (),
             last_write=lambda: shelf.files[-1].modified if shelf.files else None,
-            files=FileSet(pattern, shelf.files, _PLACE, shelf.faults, modified, rows.has_layout),
+            files=FileSet(
+                pattern,
+                shelf.files,
+                _PLACE,
+                shelf.faults,
+                lambda: self._store.matching(pattern),
+                rows.has_layout,
+                lambda: rows.share_keys,
+            ),
+            position=position_of(pattern, shelf.files),
             fit=fit,
         )
         fit(None)
@@ -99,6 +92,7 @@ class _Rows:
         self._text: TextRows | None = None
         self.key: tuple[str, ...] = ()
         self._key_ranges: list[tuple[int, int]] = []
+        self.share_keys = False
 
     def has_layout(self) -> bool:
         return bool(self._columns.names)
@@ -148,7 +142,8 @@ class _Rows:
         if self.key and len(shelf.files) > 1 and not self._is_binary and not self._key_ranges:
             key = {name: self._columns.types[name] for name in self.key}
             shelf.engine.fetch(f"CREATE OR REPLACE VIEW {view}_all AS {rows}")
-            rows = latest_rows(shelf.engine, f"{view}_all", key, "cw_repeats")
+            latest = latest_rows(shelf.engine, f"{view}_all", key, "cw_repeats")
+            rows, self.share_keys = latest or f"SELECT * FROM {view}_all", latest is not None
         shelf.engine.fetch(f"CREATE OR REPLACE VIEW {view} AS {rows}")
 
     def _ranges_apart(self) -> list[tuple[int, int]]:

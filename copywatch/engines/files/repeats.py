@@ -38,22 +38,19 @@ def ranges_apart(
     return sorted(ranges) if _are_disjoint(ranges) else []
 
 
-def latest_rows(engine: DuckDbSession, rows: str, key: Mapping[str, ColumnType], scratch: str) -> str:
-    """A select of `rows`. Only the keys that repeat are remembered, in the table `scratch`."""
-    names, everything = list(map(DIALECT.quote, key)), f"SELECT * FROM {rows}"
+def latest_rows(engine: DuckDbSession, rows: str, key: Mapping[str, ColumnType], scratch: str) -> str | None:
+    """A select of `rows`, or None if no key repeats. Only those that do are kept, in the table `scratch`."""
+    names = list(map(DIALECT.quote, key))
     if all(kind.family is Family.INTEGER for kind in key.values()) and _never_shared(engine, rows, names[0]):
-        return everything
+        return None
     parts = ", ".join(names)
     ((repeats,),) = engine.fetch(
         f"CREATE OR REPLACE TABLE {scratch} AS SELECT {parts}, max(cw_file) AS cw_latest FROM {rows} "
         f"GROUP BY {parts} HAVING min(cw_file) < max(cw_file)"
     )
     same = " AND ".join(f"r.{name} IS NOT DISTINCT FROM s.{name}" for name in names)
-    return (
-        f"{everything} AS r ANTI JOIN {scratch} AS s ON {same} AND cw_file < cw_latest"
-        if repeats
-        else everything
-    )
+    latest = f"SELECT * FROM {rows} AS r ANTI JOIN {scratch} AS s ON {same} AND cw_file < cw_latest"
+    return latest if repeats else None
 
 
 def _never_shared(engine: DuckDbSession, rows: str, number: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from checks.findings import Unreadable
 from checks.tables import File
@@ -29,6 +29,8 @@ def fixed_part(pattern: str) -> str:
 
 
 class Store(ABC):
+    filesystem: Any = None  # What DuckDB reads its URLs through, if it cannot by itself.
+
     def matching(self, pattern: str) -> list[File]:
         """Oldest first. A folder's name means all that is under it."""
         top = fixed_part(pattern)

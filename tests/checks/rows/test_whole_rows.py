@@ -281,3 +281,26 @@ def test_null_in_a_key_is_a_value_like_any_other(watch, engine, key):
     assert checked["rows_missing"]["keys"] == [[None, "b"][: len(key)], [9, "a"][: len(key)]]
     mend(copy)
     assert len(held(copy)) == len(FEW) + len(nulls)
+
+
+@pytest.mark.parametrize("write", ["append", "overwrite"])
+@pytest.mark.parametrize(("copied", "found"), [(5, {}), (4, {"rows_missing": 1})])
+def test_an_equal_row_that_came_later_does_not_pass_for_one_that_waited(watch, write, copied, found):
+    copy = keyless(watch, write=write, watermark=None)
+    others = FEW[:5]
+    copy.ran(-1)
+    copy.fill([*others, *[TWIN] * 3], [*others, *[TWIN] * 3], NAMED)
+    copy.check()
+    copy.fill([*others, *[TWIN] * 5], [*others, *[TWIN] * 3], NAMED)
+    copy.check(hours=1)
+    copy.ran(2)
+    copy.fill([*others, *[TWIN] * 7], [*others, *[TWIN] * copied], NAMED)
+
+    assert failing(copy.check(hours=3)) == found
+
+
+def test_a_waiting_delete_under_overwrite_is_not_blamed_on_a_watermark(watch):
+    copy = keyless(watch, **FULL_LOAD)
+    copy.fill(FEW[1:], FEW, NAMED)
+
+    assert "the next run should delete it" in copy.check()["rows_extra"]["advice"]
