@@ -1,8 +1,9 @@
 """Lost is not late, and late has a deadline: which proof of loss, if any, a difference has."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
+from zoneinfo import ZoneInfo
 
 from checks.columns import DAY, from_ticks, to_ticks
 from checks.findings import Kind
@@ -187,7 +188,9 @@ class Proof:
         if stamp is None:
             return True
         if self._comparison.by_day:
-            return stamp <= to_ticks(runs.last_success) - DAY
+            # Nothing says by whose clock the job ends a day.
+            local = runs.last_success.astimezone(ZoneInfo(self._spec.source_timezone or "UTC"))
+            return stamp <= to_ticks(min(runs.last_success, local.replace(tzinfo=UTC))) - DAY
         if self._is_future(stamp):  # A job may leave such a row until its time comes.
             return False
         if sighting.highest is not None and stamp <= sighting.highest:

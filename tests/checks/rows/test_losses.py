@@ -271,3 +271,15 @@ def test_scd2_compares_the_current_version(watch):
         ROWS, [*without(versions, 8), (8, at(8), "false"), (6, at(-6), "true")], copied_as=flagged, key=["id"]
     )
     assert copy.check().counts == {"rows_missing": 1, "rows_duplicated": 1}
+
+
+@pytest.mark.parametrize(("zone", "found"), [("UTC", {"rows_missing": 1}), ("America/Los_Angeles", {})])
+def test_a_day_is_held_back_until_it_is_over_at_the_source_too(watch, zone, found):
+    copy, old = watch(), [(1, "2026-03-01")]
+    copy.config["connections"]["from"]["timezone"] = zone
+    copy.fill([*old, (2, "2026-03-09")], old, {"id": "bigint", "changed": "date"})
+    copy.ran(-22)
+    copy.check(hours=-4)
+    copy.ran(2)
+
+    assert copy.check(hours=3).counts == found
