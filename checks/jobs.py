@@ -83,6 +83,7 @@ class TableSpec:
     grace: timedelta = timedelta(hours=48)  # How long a difference may wait.
     timeout: timedelta = timedelta(hours=2)  # The job's own limit on a run.
     terms: str = ""  # Changes with any setting that decides which rows are compared, and how.
+    reach: str = ""  # Changes with those that decide which of the destination's rows are seen.
     source_timezone: str | None = None
     destination_timezone: str | None = None
 

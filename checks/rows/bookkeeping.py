@@ -79,7 +79,7 @@ def losses_after(seen: Inspection) -> tuple[Loss, ...]:
 
 def with_untraced(seen: Inspection) -> Inspection:
     """Where named rows have left the source, so have the unnamed ones that no longer show."""
-    losses, before = list(seen.followed.losses), seen.proof.ledger.losses
+    losses, before = [_less_shown(loss, seen) for loss in seen.followed.losses], seen.proof.ledger.losses
     for kind in {loss.kind for loss in before if loss.unnamed}:
         absent = (
             sum(loss.unnamed for loss in before if loss.kind is kind)
@@ -91,6 +91,13 @@ def with_untraced(seen: Inspection) -> Inspection:
         if absent > 0 and sum(row.gone for place in own for row in losses[place].rows) > were_gone:
             losses[own[0]] = replace(losses[own[0]], untraced=losses[own[0]].untraced + absent)
     return replace(seen, followed=replace(seen.followed, losses=losses))
+
+
+def _less_shown(loss: Loss, seen: Inspection) -> Loss:
+    """A file that is put back shows the rows that were only counted."""
+    if not loss.is_sample or all(row.gone for row in loss.rows):
+        return loss
+    return replace(loss, untraced=max(loss.untraced - seen.fresh[loss.kind].rows, 0))
 
 
 def first_seen(group: Group, seen: Inspection) -> datetime:
@@ -254,7 +261,7 @@ def _bounded(sightings: list[Sighting]) -> tuple[Sighting, ...]:
 def _whole_until(ledger: Ledger, seen: Inspection, in_full: bool = True) -> datetime | None:
     if seen.proved[Kind.VALUES_ALTERED].rows or seen.restarted_below is not None:
         return None  # Nothing tells since when.
-    if seen.has_proof or seen.comparison.has_unread_files:
+    if seen.has_proof or seen.comparison.has_unread_files or (ledger.landing and ledger.landing.in_doubt):
         return ledger.whole_until
     if not ledger.waiting:
         return ledger.looked_at

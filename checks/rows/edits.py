@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from checks.columns import find_column
 from checks.findings import Key, Kind, Unreadable
+from checks.jobs import Write
 from checks.rows.comparison import Comparison, T, by_key, compare
 from checks.rows.differences import LETTERS, differences
 from checks.rows.inspection import CompareOptions, inspect
 from checks.rows.ledger import Ledger, Sighting, Sketch, Snapshots
-from checks.rows.losses import calibrated_values, watermark_basis
+from checks.rows.losses import calibrated_values, key_basis, watermark_basis
 from checks.rows.sketches import in_sample, key_by_key
 from checks.rows.waivers import without_waived
 from checks.tables import BUCKET, KEY, Buckets, View
@@ -17,7 +18,12 @@ from checks.tables import BUCKET, KEY, Buckets, View
 
 def carried_over(comparison: Comparison, ledger: Ledger, options: CompareOptions) -> Ledger:
     """What still holds under the new config. What waits is found by one last look under the old one."""
+    landing = ledger.landing
+    if landing and ledger.key != key_basis(comparison):
+        # An appended table's rows are counted by key.
+        landing = landing.without_keys(counts_hold=comparison.spec.write is not Write.APPEND)
     kept = Ledger(
+        landing=landing,
         losses=ledger.losses,
         key=ledger.key,
         watermark=ledger.watermark,
@@ -74,7 +80,9 @@ def _renamed(
         calibrated_values(each) if values_wait or (new.spec.sweep_days and not each.watermark) else each
         for each in (old, new)
     )
-    seen = inspect(old, replace(ledger, losses=()), replace(options, listener=None, newer_run=None))
+    seen = inspect(
+        old, replace(ledger, losses=(), landing=None), replace(options, listener=None, newer_run=None)
+    )
     found = (each for group in (seen.pending, *seen.fresh.values()) for each in group.kept)
     sighted = {each.key: sighting for each in found if (sighting := seen.proof.sighting(each))}
     keys, size = dict[Key, Sighting](), len(old.key)

@@ -11,8 +11,8 @@ from checks.jobs import Write
 from checks.rows.calibration import calibrated, changes_precision, has_times
 from checks.rows.comparison import Comparison
 from checks.rows.counter import DifferenceCounter, Group, Listener, joined
+from checks.rows.departures import with_departures
 from checks.rows.differences import LETTERS, Difference, differences
-from checks.rows.landing import Turnover
 from checks.rows.ledger import REMEMBERED, Ledger, Reload
 from checks.rows.letter_case import matched_in_any_case
 from checks.rows.losses import SURPLUS, FollowUp, follow_up
@@ -87,7 +87,7 @@ class Inspection:
         for difference, _ in self.followed.lost:
             earlier[difference.kind].add(difference, self.comparison.key_order)
         for loss in self.followed.losses:
-            earlier[loss.kind].count(loss.untraced, None)
+            earlier[loss.kind].count(loss.untraced_at(self.proof.evidence.now), None)
         return {kind: joined([earlier[kind], self.fresh[kind]]) for kind in LETTERS}
 
     @property
@@ -132,7 +132,7 @@ def inspect(
     evidence, files = RunEvidence(options.runs, now), comparison.source_table.files
     known, is_whole = ledger, whole is None and comparison.after is None
     if files and is_whole:
-        known = Turnover(comparison, files, ledger.landing).with_departed(ledger, evidence, destination.rows)
+        known = with_departures(comparison, files, ledger, evidence, destination.rows)
     proof = Proof(
         known,
         evidence,

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from checks.findings import KEYS_SHOWN, Kind
-from checks.rows.cause_words import Cause
+from checks.findings import KEYS_SHOWN, Key, Kind
 from checks.rows.differences import Difference
 from checks.rows.inspection import Inspection
-from checks.rows.ledger import Landing, Loss
+from checks.rows.ledger import Awaited, Landing, Loss
 from checks.rows.losses import named
-from checks.tables import FileSet
+from checks.tables import KEY, Buckets, FileSet
 
 _ROWS_AWAITED = 2_000
+_FILES_AWAITED = 1_000
 
 
 def landing_after(seen: Inspection, losses: Sequence[Loss]) -> Landing | None:
@@ -23,45 +23,61 @@ def landing_after(seen: Inspection, losses: Sequence[Loss]) -> Landing | None:
     def rows(kind: Kind) -> int:
         return seen.proved[kind].rows + seen.unproved[kind].rows
 
-    before, extra = origins.turnover.landing, [each.key for each in seen.unproved[Kind.ROWS_EXTRA].kept]
+    before = origins.turnover.landing
+    gone = [each for each in before.awaited if each.left_at]
     landing = replace(
         before,
+        at=seen.proof.evidence.now,
+        pattern=files.pattern,
         turns_over=before.turns_over or bool(rows(Kind.ROWS_EXTRA)),
         share_keys=files.share_keys(),
-        terms=seen.comparison.spec.terms,
+        reach=seen.comparison.spec.reach,
         rows=seen.source.rows,
         absent=rows(Kind.ROWS_MISSING) + seen.waiting.rows,
-        awaited=(*(loss for loss in before.awaited if loss.rows[0].gone), *_awaited(seen, files, losses)),
+        awaited=(*gone, *_awaited(seen, files, [*losses, *(each.loss for each in gone)])),
     )
     if seen.proof.evidence.writing and seen.destination.rows < before.copied:
         return landing  # It may be reloading.
     return replace(
         landing,
         copied=seen.destination.rows - rows(Kind.ROWS_DUPLICATED),
-        witnesses=tuple(extra[:: len(extra) // KEYS_SHOWN + 1]),
+        has_extra_rows=bool(rows(Kind.ROWS_EXTRA)),
+        witnesses=_witnesses(seen),
     )
 
 
-def _awaited(seen: Inspection, files: FileSet, losses: Sequence[Loss]) -> Iterator[Loss]:
-    """Some rows of each file stand for the rest."""
-    waiting: dict[tuple[Kind, int], list[Difference]] = defaultdict(list)
+def _witnesses(seen: Inspection) -> tuple[Key, ...]:
+    if extra := [each.key for each in seen.unproved[Kind.ROWS_EXTRA].kept]:
+        return tuple(extra[:: len(extra) // KEYS_SHOWN + 1])
+    side = seen.comparison.destination
+    view = replace(side.view, watermark=None, values=())
+    rows = side.table.rows(view, Buckets(native=seen.comparison.native), limit=KEYS_SHOWN)
+    return tuple(dict.fromkeys(row[KEY : KEY + len(view.key)] for row in rows))
+
+
+def _awaited(seen: Inspection, files: FileSet, losses: list[Loss]) -> Iterator[Awaited]:
+    """Some rows of each file are remembered, and the rest are counted."""
+    waiting: dict[tuple[Kind, int | None], list[Difference]] = defaultdict(list)
     for each in seen.pending.kept:
-        if each.file is not None:
-            waiting[each.kind, each.file].append(each)
-    now, taken = seen.proof.evidence.now, list(losses)
-    for (kind, place), own in sorted(waiting.items())[:_ROWS_AWAITED]:
-        share = max(_ROWS_AWAITED // len(waiting), 1)
-        if rows := named(own[:: (len(own) - 1) // share + 1], taken):
-            loss = Loss(
-                kind,
-                now,
-                now,
-                Cause.LEFT_OUT.value,
-                rows,
-                untraced=seen.unproved[kind].files[place] - len(rows),
-                terms=seen.comparison.spec.terms,
-                files=(files.listed[place].path,),
-                is_sample=True,
-            )
-            taken.append(loss)
-            yield loss
+        waiting[each.kind, each.file].append(each)
+    counts, now = _counts(seen), seen.proof.evidence.now
+    share = max(_ROWS_AWAITED // max(len(counts), 1), 1)
+    for (kind, place), count in counts.items():
+        own = waiting[kind, place]
+        rows = named(own[:: max(len(own) - 1, 0) // share + 1], losses)
+        losses.append(Loss(kind, now, now, None, rows, untraced=count - len(rows)))
+        yield Awaited(losses[-1], files.listed[place], seen.destination.rows)
+
+
+def _counts(seen: Inspection) -> dict[tuple[Kind, int], int]:
+    """Each file's waiting rows. Where the files are too many, the oldest count as one."""
+    counted = {row.key for x in seen.followed.losses if x.is_sample and x.untraced for row in x.rows}
+    put_back = {each.file for each, _ in seen.followed.lost if each.key in counted}
+    counts = defaultdict[tuple[Kind, int], int](int)
+    for kind in seen.kinds_that_matter:
+        files = seen.unproved[kind].files
+        places = sorted(files.keys() - put_back)
+        oldest = min(places[-_FILES_AWAITED:], default=0)
+        for place in places:
+            counts[kind, max(place, oldest)] += files[place]
+    return counts

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from checks.findings import Key, Kind
-from checks.tables import Buckets
+from checks.tables import Buckets, File
 
 # Differences remembered one by one. Beyond that, these stand for the rest.
 REMEMBERED = 25_000
@@ -58,24 +58,54 @@ class Loss:
     untraced: int = 0  # Those that can no longer be looked for.
     terms: str = ""  # The config under which the source last showed them.
     files: tuple[str, ...] = ()  # The source files that held them.
-    is_sample: bool = False  # The named rows stand for the untraced ones, which close with the last of them.
+    is_sample: bool = False  # Its files have gone, and the named rows are only some of those that they held.
+    waived_until: datetime | None = None  # The end of the untraced rows' acceptance.
+
+    @property
+    def size(self) -> int:
+        return len(self.rows) + self.untraced
+
+    def untraced_at(self, now: datetime) -> int:
+        return 0 if self.waived_until and now < self.waived_until else self.untraced
+
+
+@dataclass(frozen=True)
+class Awaited:
+    """What is lost if this file goes unloaded."""
+
+    loss: Loss
+    file: File
+    held: int  # The destination's rows meanwhile.
+    left_at: datetime | None = None
+    is_rewritten: bool = False
 
 
 @dataclass(frozen=True)
 class Landing:
     """A source of files at the last look."""
 
+    at: datetime | None = None
+    pattern: str = ""
     files: int = 0
     times: dict[str, datetime] = field(default_factory=dict)  # Of the newest, by a digest of the path.
     turns_over: bool = False  # Files have been moved away or rewritten.
     share_keys: bool = False
     moved_until: datetime | None = None  # The time of the newest that was moved away while they did.
-    terms: str = ""
+    reach: str = ""
     rows: int = 0  # The source's,
     absent: int = 0  # those of them that the destination lacked,
     copied: int = 0  # and the destination's, without duplicates.
-    awaited: tuple[Loss, ...] = ()  # For each file, the rows that will be lost if it goes unloaded.
-    witnesses: tuple[Key, ...] = ()  # Some rows of files that have gone.
+    has_extra_rows: bool = False
+    witnesses: tuple[Key, ...] = ()  # Some of the destination's rows: of files that have gone, if any have.
+    awaited: tuple[Awaited, ...] = ()
+    in_doubt: int = 0  # Rows of files that have gone, which a run may yet bring,
+    deadline: datetime | None = None  # and when the first count as lost.
+
+    def without_keys(self, *, counts_hold: bool) -> "Landing":
+        """After an edit of `key`."""
+        missing = (each for each in self.awaited if counts_hold and each.loss.kind is Kind.ROWS_MISSING)
+        awaited = (replace(x, loss=replace(x.loss, rows=(), untraced=x.loss.size)) for x in missing)
+        return replace(self, awaited=tuple(awaited), witnesses=(), copied=self.copied * counts_hold)
 
 
 @dataclass(frozen=True)

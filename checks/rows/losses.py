@@ -19,7 +19,7 @@ from checks.rows.letter_case import matched_in_any_case
 from checks.rows.proof import Basis, Proof
 from checks.rows.recipe import digest_of, is_recipe, recipe
 from checks.rows.values import with_values
-from checks.tables import KEY, WATERMARK, Buckets, Field, Form, Row, Value, View
+from checks.tables import KEY, WATERMARK, Buckets, Field, FileSet, Form, Row, Value, View
 
 NAMED = 10_000
 _KEY_BYTES = 250_000  # A stored record is bounded, and a key can be long.
@@ -82,7 +82,7 @@ def follow_up(
             )
             if kept := _judged(trace, found, accepted, proof):
                 rows.append(kept)
-        if rows or (loss.untraced and not loss.is_sample):
+        if rows or (loss.untraced and (loss.kind is Kind.ROWS_MISSING or not loss.is_sample)):
             is_visible = not any(row.gone for row in rows)
             terms = comparison.spec.terms if is_visible else loss.terms
             found.losses.append(replace(loss, rows=tuple(rows), terms=terms))
@@ -268,9 +268,13 @@ def _follows_source(trace: _Trace, proof: Proof) -> bool:
         return False
     if spec.write is not Write.OVERWRITE:
         return spec.mirrors_deletes and not (trace.aged_out or trace.is_drained)
-    if files and not files.listed:  # Each load's files are moved away, so only the next load tells.
-        return proof.evidence.had_chance(trace.loss.proved_at)
+    if files and (not files.listed or (proof.evidence.runs and _are_moved(trace.loss, files))):
+        return proof.evidence.had_chance(trace.loss.proved_at)  # Only the next load tells.
     return not trace.is_drained
+
+
+def _are_moved(loss: Loss, files: FileSet) -> bool:
+    return loss.is_sample or (bool(loss.files) and all(file.path not in loss.files for file in files.listed))
 
 
 def calibrated_values(comparison: Comparison) -> Comparison:
@@ -312,6 +316,7 @@ def _rekeyed(comparison: Comparison, ledger: Ledger) -> Sequence[Loss]:
             loss,
             rows=tuple(moved(loss, row) for row in loss.rows if row.key in new),
             untraced=loss.untraced + sum(row.key not in new for row in loss.rows if loss.kind not in SURPLUS),
+            is_sample=loss.is_sample and loss.kind is Kind.ROWS_MISSING,
         )
         for loss in ledger.losses
     ]

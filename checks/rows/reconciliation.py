@@ -133,6 +133,9 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
     waivers = ledger.snapshots.waivers.values() if ledger.snapshots else ()
     due = [at for change in changes if (at := change.since + spec.grace) > now]
     waiting += len(due)
+    if ledger.landing and ledger.landing.deadline:
+        waiting += ledger.landing.in_doubt
+        due.append(ledger.landing.deadline)
     deadline = (
         excuse.until if excuse else min(filter(None, (next_deadline(ledger, seen), *due)), default=None)
     )
@@ -150,6 +153,7 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
         None if failing else ledger.whole_until,
         declared=seen.followed.declared or has_let_go(seen, ledger.snapshots),
     )
+    written_off = (loss.waived_until for loss in ledger.losses if loss.untraced > loss.untraced_at(now))
     again = excuse.look_again_at(now) if excuse else ahead_of(deadline, spec, now)
     amiss = failing or excuse or not all(map(seen.proof.is_above, seen.pending.kept)) or has_jumped(seen, now)
     memory = replace(
@@ -168,7 +172,9 @@ def conclude(seen: Inspection, memory: RowMemory, began: datetime) -> Reconciled
         accepted=seen.accepted_rows + sum(each.rows for each in seen.followed.accepted) + len(waivers),
         lost=sum(finding.count or 0 for finding in failing),
         deadline=deadline,
-        look_again_at=min(filter(None, (again, *(waiver.until for waiver in waivers))), default=None),
+        look_again_at=min(
+            filter(None, (again, *written_off, *(waiver.until for waiver in waivers))), default=None
+        ),
     )
     return Reconciled(verdict + watermark_verdict(seen, now), memory, seen.source.rows, seen)
 

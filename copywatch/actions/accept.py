@@ -230,10 +230,13 @@ def _accepting_rows(
 def _written_off(
     rows: RowMemory, note: AcceptanceNote, kinds: Collection[Kind], grace: timedelta
 ) -> RowMemory:
-    """Rows that cannot be traced have no key to be accepted by, and are forgotten."""
+    """Rows that cannot be traced have no key to be accepted by. They are waived, or forgotten."""
     ledger = rows.ledger
     losses = tuple(
-        replace(loss, untraced=0, unnamed=0) if loss.kind in kinds else loss for loss in ledger.losses
+        replace(loss, untraced=loss.untraced if note.until else 0, unnamed=0, waived_until=note.until)
+        if loss.kind in kinds
+        else loss
+        for loss in ledger.losses
     )
     snapshots = ledger.snapshots and waived(ledger.snapshots, kinds, note.at - grace, note.until)
     ledger = replace(ledger, losses=losses, snapshots=snapshots)

@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 from hashlib import sha256
 from typing import Annotated, Any, Literal, Self
+from zlib import crc32
 
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, field_validator, model_validator
 
@@ -304,6 +305,11 @@ class JobConfig(Model):
 def settings_digest(job: JobConfig, table: TableConfig, step: str) -> str:
     """Changes with any setting that could change what a step makes of the same data."""
     return _digest(job.source, job.destination, _Same(table), step == "freshness")
+
+
+def reach_digest(job: JobConfig, table: TableConfig) -> str:
+    settings = (job.destination, table.name, table.where, str(table.window), table.deleted_column)
+    return format(crc32(json.dumps(settings).encode()), "x")
 
 
 class _Same:

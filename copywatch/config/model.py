@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, model_v
 
 from checks.jobs import JobSpec, Partitioning, TableSpec
 from copywatch.config.connections import Connection
-from copywatch.config.jobs import JobConfig, TableConfig, settings_digest
+from copywatch.config.jobs import JobConfig, TableConfig, reach_digest, settings_digest
 from copywatch.config.runs import RunSourceConfig
 from copywatch.config.schedule import Digest, DigestConfig, ScheduleConfig
 from copywatch.config.services import (
@@ -116,6 +116,7 @@ class Config(Model):
             grace=job.grace or max(_GRACE, 2 * (job.every or longest_gap or timedelta())),
             timeout=job.timeout,
             terms=settings_digest(job, table, "rows"),
+            reach=reach_digest(job, table),
             source_timezone=self.connections[job.source].timezone if job.source else None,
             destination_timezone=self.connections[job.destination].timezone if job.destination else None,
         )

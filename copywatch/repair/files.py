@@ -32,6 +32,10 @@ def file_steps(diagnosis: Diagnosis, findings: Sequence[Finding]) -> Iterator[St
         where = f" from {', '.join(paths)}" * bool(paths)
         text = f"Copy only the lost rows{where}, with a one-off copy. `--keys FILE` lists them."
         yield Step(IN_FABRIC, f"{text} Do not copy a whole file again: that would {harm}.")
+    elif lost and not paths and any(finding.reason == Cause.GONE_AT_SOURCE for finding in lost):
+        yield Step(
+            IN_FABRIC, f"Restore {spec.name} from a backup, or load the files that were moved away again."
+        )
     elif lost and not paths:
         yield Step(
             IN_FABRIC, f"Save the source's files anew, so that they get the present time, and run {spec.job}."

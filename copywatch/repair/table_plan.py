@@ -78,7 +78,8 @@ def _out_of_reach(diagnosis: Diagnosis) -> Iterator[Step]:
             f"source has changed since, and that the next run should fetch. If it does not, plan again. "
             f"To do without, run {accept}.",
         )
-    untraced = sum(loss.untraced for loss in diagnosis.seen.followed.losses) if diagnosis.seen else 0
+    losses = diagnosis.seen.followed.losses if diagnosis.seen else ()
+    untraced = sum(loss.untraced_at(diagnosis.inputs.now) for loss in losses)
     if gone := is_gone[True] + untraced:
         yield Step(
             IN_A_TERMINAL,

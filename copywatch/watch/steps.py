@@ -105,11 +105,10 @@ def _compared(inputs: Inputs, memory: RowsMemory) -> Outcome[RowsMemory]:
     if not inputs.sides.has_source:
         inputs.sides.destination().require_files()
         return Outcome(Verdict(remarks=("Rows are not compared: the job has no `source`.",)), memory)
-    refuse_unread(
-        inputs.sides.destination(),
-        inputs.sides.source(),
-        has_matched=memory.by_key.compared_at is not None or memory.by_count != CountMemory(),
-    )
+    destination, source = inputs.sides.destination(), inputs.sides.source()
+    landing = memory.by_key.ledger.landing
+    has_matched = bool(landing and source.files and landing.pattern == source.files.pattern)
+    refuse_unread(destination, source, has_matched=has_matched or memory.by_count != CountMemory())
     comparison = comparison_for(inputs, memory.by_key)
     if comparison is None:
         return _counts(inputs, memory)

@@ -37,3 +37,17 @@ def landing(tmp_path, cli, engines):
     made.table["source"] = {"files": "orders/*"}
     made.ran(-2)
     return made
+
+
+@pytest.fixture
+def loaded(landing):
+    """Ten rows of one file have been loaded, and checked."""
+
+    def load(**settings):
+        landing.table |= settings
+        path = landing.orders("1.csv", range(10))
+        landing.arrived(range(10))
+        assert landing.standing() == "whole"
+        return path
+
+    return load

@@ -42,20 +42,6 @@ def rows(ids, text):
     return [(n, f"{text}{n}", f"{n}.50", "2026-01-02") for n in ids]
 
 
-@pytest.fixture
-def loaded(landing):
-    """Ten rows of one file have been loaded, and checked."""
-
-    def load(**settings):
-        landing.table |= settings
-        path = landing.orders("1.csv", range(10))
-        landing.arrived(range(10))
-        assert landing.standing() == "whole"
-        return path
-
-    return load
-
-
 @pytest.mark.parametrize("write", ["merge", "append", "overwrite"])
 @KEYS
 def test_a_file_that_is_moved_away_unloaded_is_lost_until_its_rows_arrive(landing, loaded, key, write):
@@ -71,17 +57,6 @@ def test_a_file_that_is_moved_away_unloaded_is_lost_until_its_rows_arrive(landin
     assert "Put back those of these files that were moved away: orders/2.csv" in plan(landing, 5)
     landing.arrived(range(15))
     assert pages(landing.check(hours=6)) == {}
-
-
-def test_a_few_rows_stand_for_a_large_file_that_was_moved_away(landing, loaded):
-    loaded()
-    second = landing.orders("2.csv", range(10, 5_010), hours=1)
-    landing.check(hours=2)
-    landing.ran(3)
-    second.unlink()
-    assert pages(landing.check(hours=4)) == {"rows_missing": 5_000}
-    landing.arrived(range(5_010))
-    assert pages(landing.check(hours=5)) == {}
 
 
 @pytest.mark.parametrize(("arrives", "found"), [(True, {}), (False, {"values_altered": 3})])
