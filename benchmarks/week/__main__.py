@@ -12,7 +12,7 @@ from benchmarks.week.estate import Size
 from benchmarks.week.week import Tally, Week
 from tests.support.servers import PostgresServer
 
-SOON, SOON_SHARE, LATEST, BUDGET, DOLLARS = timedelta(minutes=10), 0.95, timedelta(days=1), 0.02, 10
+SOON, SOON_SHARE, LATEST, DOLLARS = timedelta(minutes=10), 0.95, timedelta(days=1), 10
 
 
 def report(tally: Tally) -> bool:
@@ -34,13 +34,14 @@ def report(tally: Tally) -> bool:
     for name, sessions in tally.sessions.items():
         print(f"  {sessions / days:,.0f} sessions on {name}")
     busy = {name: tally.busiest_day(name) for name in tally.busy}
-    print("Busiest day:", "; ".join(f"{name} {share:.2%}" for name, share in busy.items()), end="\n\n")
+    print("Busiest day:", "; ".join(f"{name} {share:.3%}" for name, share in busy.items()), end="\n\n")
     bill = monthly_bill(tally)
     total = sum(dollars for *_, dollars in bill)
     for item, arithmetic, dollars in (*bill, ("A month", "", total)):
         print(f"| {item} | {arithmetic} | ${dollars:.2f} |")
     is_prompt = soon >= SOON_SHARE * len(delays) and in_time == len(delays)
-    return is_prompt and not tally.false_pages and max(busy.values()) <= BUDGET and total < DOLLARS
+    is_in_budget = 100 * max(busy.values()) <= tally.size.budget
+    return is_prompt and not tally.false_pages and is_in_budget and total < DOLLARS
 
 
 def main() -> int:

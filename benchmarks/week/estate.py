@@ -30,6 +30,7 @@ class Size:
     rows: int = 1_000
     large_rows: int = 500_000  # One table in forty has so many.
     losses: float = 10.0  # A day, and as many counter resets and rolled-back inserts.
+    budget: float = 2.0  # Percent. A tight one makes small tables as dear as huge ones are by default.
 
 
 @dataclass
@@ -89,8 +90,8 @@ class Estate:
 
         return {
             "connections": {
-                "shop": {"type": "postgres", "dsn": self.db.info.dsn},
-                "lake": {"type": "delta", "path": "lake"},
+                "shop": {"type": "postgres", "dsn": self.db.info.dsn, "budget": f"{self._size.budget}%"},
+                "lake": {"type": "delta", "path": "lake", "budget": f"{self._size.budget}%"},
             },
             "runs": [{"type": "file", "path": "runs.jsonl"}],
             "alerts": [{"type": "webhook", "url": "http://127.0.0.1/hook"}],

@@ -99,6 +99,8 @@ class Simulation:
         self.faults, self.told, self.may_repeat = Counter(), Counter(), set()
         self._events, self._depth, self._runs, self._teams = [], 0, 0, []
         hooks = [{"type": kind, "url": f"http://127.0.0.1/{kind}"} for kind in ("webhook", "teams")]
+        # The job never runs again, so only its deadline proves a loss that a first look has doubted.
+        site.settings["jobs"][0]["grace"] = "4h"
         site.settings["jobs"].append({"name": "erp"})
         site.configure(alerts=hooks, schedule={"reconciliation": "30m", "recheck": "15m"})
         for hours in (2, 1):
