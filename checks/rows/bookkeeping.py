@@ -10,11 +10,12 @@ from checks.findings import Kind
 from checks.rows.counter import Group
 from checks.rows.differences import Difference
 from checks.rows.file_findings import paths_of
-from checks.rows.inspection import DELETED_COPY, Inspection
+from checks.rows.inspection import Inspection
 from checks.rows.landing_memory import landing_after
 from checks.rows.ledger import REMEMBERED, Ledger, Loss, Sighting
 from checks.rows.losses import key_basis, named, watermark_basis
 from checks.rows.sketches import take_sketch
+from checks.rows.suspects import DELETED_COPY
 from checks.wall_clocks import as_stored
 from checks.watermarks import future_line
 

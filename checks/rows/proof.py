@@ -56,7 +56,7 @@ class Proof:
         self.ledger, self.evidence, self.mark, self.rows = ledger, evidence, mark, rows
         self._comparison, self._spec = comparison, comparison.spec
         files = comparison.source_table.files
-        self.origins = files and Origins(comparison, files, evidence, ledger.landing)
+        self.origins = Origins(comparison, files, evidence, ledger.landing) if files else None
         self.atomic = comparison.destination_table.traits.atomic_runs
         tolerance = comparison.watermark.tolerance if comparison.watermark else 1
         # A run can end within a coarse step, and holds a date's last day back.

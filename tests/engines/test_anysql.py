@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import oracle
 
 from checks.findings import Unreadable
-from checks.rows import inspection
+from checks.rows import suspects
 from checks.tables import Buckets, Field, Form, Measure, View
 from copywatch.engines import scratch
 from copywatch.engines.anysql import catalogue, feed
@@ -123,7 +123,7 @@ def test_a_row_that_lands_after_the_destination_was_read_is_no_loss(watch, strea
 def test_rows_that_are_changed_and_copied_after_the_source_was_read_are_not_stale(
     watch, streamed, monkeypatch
 ):
-    monkeypatch.setattr(inspection, "REMEMBERED", 5)
+    monkeypatch.setattr(suspects, "REMEMBERED", 5)
     copy = watch("sql-postgres", "delta")
     copy.fill(numbered(500), [(n, at(n + 600 * (n < 50))) for n in range(1, 501)])
     copy.table["sweep"] = "off"

@@ -49,11 +49,9 @@ class MySqlDialect(Dialect):
     def limit(self, select: str, rows: int) -> str:
         return f"{select} LIMIT {rows}"
 
-    def concat(self, texts: Sequence[str]) -> str:
-        return f"CONCAT_WS({string(chr(31))}, {', '.join(texts)})"
-
-    def tagged(self, text: str) -> str:
-        return f"COALESCE(CONCAT('v', {text}), 'n')"
+    def record(self, texts: Sequence[str]) -> str:
+        tagged = (f"COALESCE(CONCAT('v', {text}), 'n')" for text in texts)
+        return f"CONCAT_WS({string(chr(31))}, {', '.join(tagged)})"
 
     def as_text(self, sql: str) -> str:
         return f"(CONVERT({sql} USING utf8mb4) COLLATE {self._collation})"

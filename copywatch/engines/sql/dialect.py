@@ -81,12 +81,8 @@ class Dialect(ABC):
         return number
 
     @abstractmethod
-    def concat(self, texts: Sequence[str]) -> str:
-        """The texts, never NULL, with U+001F between them, and never cut."""
-
-    @abstractmethod
-    def tagged(self, text: str) -> str:
-        """Tells NULL from every text, the empty one too."""
+    def record(self, texts: Sequence[str]) -> str:
+        """Each text after a `v`, or an `n` for NULL, with U+001F between them. It is never cut."""
 
     @abstractmethod
     def as_text(self, sql: str) -> str: ...

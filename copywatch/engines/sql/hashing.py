@@ -37,8 +37,8 @@ class PortableHash:
             return f"ABS({self.key_number(reads)} % {self._prime} * {self._multiplier} % {self._prime})"
         # To add a time costs less than to spell it, and as one term of a sum it still tells rows apart.
         time = next((read for read in reads if read[0].form is Form.INSTANT and len(reads) > 1), None)
-        texts = [dialect.tagged(self._text(*read)) for read in reads if read is not time]
-        digest, bound = dialect.text_hash(dialect.concat(texts)), dialect.integer(_BELOW_2_TO_62)
+        texts = [self._text(*read) for read in reads if read is not time]
+        digest, bound = dialect.text_hash(dialect.record(texts)), dialect.integer(_BELOW_2_TO_62)
         return f"({digest} + COALESCE({dialect.value(*time)} % {bound}, {bound}))" if time else digest
 
     def linear(self, key_number: str, watermark: Read | None, values: Sequence[Read]) -> str:
@@ -62,8 +62,8 @@ class PortableHash:
         numbers = [
             dialect.or_else(dialect.value(*read), self._offset) for read in values if read[0].form.is_integer
         ]
-        if texts := [dialect.tagged(self._text(*read)) for read in values if not read[0].form.is_integer]:
-            numbers.append(dialect.text_hash(dialect.concat(texts)))
+        if texts := [self._text(*read) for read in values if not read[0].form.is_integer]:
+            numbers.append(dialect.text_hash(dialect.record(texts)))
         weights = (2**28 + pow(self._multiplier, n, self._prime) % 2**28 for n in count(3))
         terms = [f"{number} % {self._prime} * {next(weights)}" for number in numbers]
         while len(terms) > _TERMS:

@@ -25,14 +25,13 @@ class PostgresLikeDialect(Dialect):
     def limit(self, select: str, rows: int) -> str:
         return f"{select} LIMIT {rows}"
 
-    def concat(self, texts: Sequence[str]) -> str:
+    def record(self, texts: Sequence[str]) -> str:
+        # Joined to the tag, the separator costs nothing for each row.
+        later = (f"COALESCE(chr(31) || 'v' || {text}, chr(31) || 'n')" for text in texts[1:])
+        parts = [f"COALESCE('v' || {texts[0]}, 'n')", *later]
         # Each || nests one deeper, and parsers have a limit.
-        if len(texts) > 40:
-            texts = [self.concat(texts[start : start + 40]) for start in range(0, len(texts), 40)]
-        return f"({' || chr(31) || '.join(texts)})"
-
-    def tagged(self, text: str) -> str:
-        return f"COALESCE('v' || {text}, 'n')"
+        groups = (" || ".join(parts[start : start + 40]) for start in range(0, len(parts), 40))
+        return f"(({') || ('.join(groups)}))"
 
     def as_text(self, sql: str) -> str:
         return f"CAST({sql} AS TEXT)"

@@ -64,18 +64,18 @@ class SqlServerDialect(Dialect):
     def left(self, text: str, characters: int) -> str:
         return f"LEFT({text} COLLATE {self.counts_characters}, {characters})"
 
-    def concat(self, texts: Sequence[str]) -> str:
+    def record(self, texts: Sequence[str]) -> str:
+        return self._concat([f"ISNULL('v' + {text}, 'n')" for text in texts])
+
+    def _concat(self, texts: Sequence[str]) -> str:
         # CONCAT takes 254 arguments, and cuts at 8,000 bytes unless one of them is MAX.
         if len(texts) > 100:
-            texts = [self.concat(texts[start : start + 100]) for start in range(0, len(texts), 100)]
+            texts = [self._concat(texts[start : start + 100]) for start in range(0, len(texts), 100)]
         return f"CONCAT(CAST('' AS VARCHAR(MAX)), {', CHAR(31), '.join(texts)})"
 
     def or_else(self, number: str, stand_in: int) -> str:
         # COALESCE computes its argument twice.
         return f"ISNULL({number}, {stand_in})"
-
-    def tagged(self, text: str) -> str:
-        return f"ISNULL('v' + {text}, 'n')"
 
     def as_text(self, sql: str) -> str:
         return f"CAST({sql} AS VARCHAR(50))"

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from checks.rows import search, survey
+from checks.rows import search, survey, suspects
 from tests.support.engines import ENGINES
 from tests.support.nightly import NAMED, ROWS, lost, nightly, standing, written
 from tests.support.repairs import carry_out, execute, held, load, mend, planned, selects
@@ -304,3 +304,18 @@ def test_a_waiting_delete_under_overwrite_is_not_blamed_on_a_watermark(watch):
     copy.fill(FEW[1:], FEW, NAMED)
 
     assert "the next run should delete it" in copy.check()["rows_extra"]["advice"]
+
+
+@pytest.mark.parametrize(("arrives", "found"), [(False, {"rows_missing": 1}), (True, {})])
+def test_an_absent_row_is_sought_again_only_after_a_write(watch, monkeypatch, arrives, found):
+    copy = keyless(watch, destination="delta")
+    copy.fill(FEW, FEW[1:], NAMED)
+    whereabouts = suspects.whereabouts
+
+    def after_the_search(*arguments):
+        if arrives:
+            copy.fill(FEW, FEW, NAMED)
+        return whereabouts(*arguments)
+
+    monkeypatch.setattr(suspects, "whereabouts", after_the_search)
+    assert failing(copy.check()) == found
