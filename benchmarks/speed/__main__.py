@@ -23,8 +23,6 @@ from benchmarks.speed.scenarios import Scenario, scenarios
 from benchmarks.speed.tools import Site
 from tests.support.servers import PostgresServer
 
-_WITH_A_KEY = "--values with a key"
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -121,7 +119,8 @@ def _measure(scenario: Scenario, site: Site, peers: bool) -> dict[str, float]:
     contenders |= {"reladiff": tools.reladiff} if peers and scenario.differences else {}
     contenders |= {"datacompy": tools.datacompy} if peers and scenario.datacompy else {}
     contenders |= {"Soda Core": tools.soda} if peers and scenario.soda else {}
-    contenders |= {_WITH_A_KEY: lambda _, at: tools.copywatch(scenario.beside, at)} if scenario.beside else {}
+    other = scenario.beside and scenario.beside.title
+    contenders |= {other: lambda _, at: tools.copywatch(scenario.beside, at)} if other else {}
     wires, rounds = {}, {name: [] for name in contenders}
     for name, tool in contenders.items():
         with Wire(site.port) as wires[name]:
@@ -138,12 +137,10 @@ def _measure(scenario: Scenario, site: Site, peers: bool) -> dict[str, float]:
             f"| {sum(wire.sizes) / 1e6:.2f} | {peak:.0f} |",
             flush=True,
         )
-    if scenario.beside:
-        ratio = seconds["copywatch"] / seconds[_WITH_A_KEY]
-        print(f"| | copywatch / {_WITH_A_KEY} | | {ratio:.2f} | | | |", flush=True)
-    return {
-        name: seconds[name] / seconds["floor"] for name in contenders if name not in ("floor", _WITH_A_KEY)
-    }
+    if other:
+        ratio = seconds["copywatch"] / seconds[other]
+        print(f"| | copywatch / {other} | | {ratio:.2f} | | | |", flush=True)
+    return {name: seconds[name] / seconds["floor"] for name in contenders if name not in ("floor", other)}
 
 
 def _checked(name: str, prepared: tools.Prepared, site: Site) -> Timed:

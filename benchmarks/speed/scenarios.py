@@ -23,7 +23,7 @@ class Scenario:
     datacompy: bool = False
     soda: bool = False
     streamed: bool = False  # The source is `type: sql`, and the floor a fetch with the bare driver.
-    beside: "Scenario | None" = None  # The same work with a key, timed in the same turns.
+    beside: "Scenario | None" = None  # Other work of copywatch's, timed in the same turns.
     turns: int = 3
 
 
@@ -116,7 +116,7 @@ def scenarios(rows: int) -> list[Scenario]:
             [five],
             missing,
             delta=True,
-            beside=values_to_delta,
+            beside=replace(values_to_delta, title="--values with a key"),
         ),
         Scenario(
             "repeat",
@@ -129,7 +129,11 @@ def scenarios(rows: int) -> list[Scenario]:
             load=5_000,
         ),
         after_a_run("run-delta", "After a clean run of 5,000 rows, to Delta", rows),
-        after_a_run("run-delta-large", "The same, with 10 times the rows", 10 * rows),
+        replace(
+            after_a_run("run-delta-large", "The same, with 10 times the rows", 10 * rows),
+            beside=after_a_run("run-delta", "with a tenth of the rows", rows),
+            turns=7,
+        ),
         replace(
             after_a_run("back-fill", "5 rows back-filled, then --recent", rows, five.without),
             findings=missing,
