@@ -8,7 +8,7 @@ _LEFT, _WIDTH, _BAR = 280, 400, 17
 def chart(ratios: dict[str, dict[str, float]]) -> str:
     scale = _WIDTH / max(ratio for tools in ratios.values() for ratio in tools.values())
     parts, top = (
-        ['<text x="12" y="24" font-weight="bold">Time, as a multiple of COUNT(*), MAX(watermark)</text>'],
+        ['<text x="12" y="24" font-weight="bold">Time, as a multiple of the floor</text>'],
         42,
     )
     for title, tools in ratios.items():

@@ -142,10 +142,8 @@ def scenarios(rows: int) -> list[Scenario]:
             back_fill=five.without,
         ),
         Scenario("many", "200 tables of 10,000 rows", small, small, {}, soda=True),
-        streamed("sql", "A fifth of the rows through type: sql, 5 missing, sweep off", rows // 5),
-        replace(
-            streamed("sql-large", "Twice the rows through type: sql, 5 missing, sweep off", 2 * rows), turns=1
-        ),
+        streamed("sql", "A fifth of the rows, through type: sql", rows // 5),
+        replace(streamed("sql-large", "Twice the rows, through type: sql", 2 * rows), turns=1),
         empty("empty", "Empty destination", whole),
         Scenario(
             "large",
