@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
-from decimal import Decimal
+from decimal import Context, Decimal
 from itertools import takewhile
 
 from checks.columns import Column, Family
@@ -34,7 +34,9 @@ def notation_of(table: Table, column: Column) -> Notation | None:
     is_small = kind.precision and kind.precision - (kind.scale or 0) <= 12
     if kind.family not in (Family.DECIMAL, Family.FLOAT) or (kind.family is Family.DECIMAL and is_small):
         return None
-    numbers = [n for n in map(Decimal, _sample(table, Field(column, Form.NUMBER))) if n.is_finite() and n > 1]
+    # SQLite lets a column of numbers hold any text, which this reads as NaN.
+    sample = (Decimal(text, Context(traps=[])) for text in _sample(table, Field(column, Form.NUMBER)))
+    numbers = [n for n in sample if n.is_finite() and n > 1]
     if numbers:
         is_large = 2 * sum(number >= MOST_IN_MILLIONTHS for number in numbers) > len(numbers)
     else:  # The first rows hold a placeholder.

@@ -263,3 +263,12 @@ def test_a_table_without_a_key_is_compared_by_whole_rows(watch):
     del copy.table["key"]
     copy.fill(rows, rows[1:])
     assert copy.check().counts == {"rows_missing": 1}
+
+
+@pytest.mark.parametrize(
+    ("declared", "standing"), [("timestamptz", "lost"), ("string", "lost"), ("numeric", "waiting")]
+)
+def test_sqlite_keeps_a_time_as_text_under_any_declared_type(watch, declared, standing):
+    copy, rows = watch("sql-sqlite", "sql-sqlite"), [(n, f"2026-01-0{n} 00:00:00+00:00") for n in range(1, 6)]
+    copy.fill(rows, rows[1:], {"id": "bigint", "changed": declared})
+    assert [line["standing"] for line in copy.check().result["checked"] if line["table"]] == [standing]

@@ -61,6 +61,8 @@ def table_entry(session: SqlSession, ref: TableRef) -> Entry:
             )
             for each in inspector.get_columns(table, schema)
         ]
+        if session.backend == "sqlite":
+            columns = _as_declared(connection, schema, table, columns)
         primary, unique = [], []
         with suppress(NotImplementedError, sa.exc.NoSuchTableError):
             primary = inspector.get_pk_constraint(table, schema)["constrained_columns"]
@@ -68,6 +70,15 @@ def table_entry(session: SqlSession, ref: TableRef) -> Entry:
     keys = [tuple(map(real, key)) for key in (primary, *unique) if key]
     enforced = keys if session.vendor.enforces_keys else []
     return Entry((real(schema or ""), real(table)), columns, tuple(map(real, primary)), enforced)
+
+
+def _as_declared(
+    connection: sa.Connection, schema: str | None, table: str, columns: list[Column]
+) -> list[Column]:
+    """SQLAlchemy takes every SQLite type that it does not know for a number, be it TIMESTAMPTZ or UUID."""
+    described = connection.exec_driver_sql("SELECT name, type FROM pragma_table_xinfo(?, ?)", (table, schema))
+    kinds = {name: _of_sqlite(kind) for name, kind in described}
+    return [replace(c, type=kinds[c.name]) if c.type.family is Family.DECIMAL else c for c in columns]
 
 
 def _found(inspector: sa.Inspector, ref: TableRef) -> tuple[str | None, str]:
