@@ -12,7 +12,7 @@ from checks.rows.comparison import Comparison
 from checks.rows.differences import Difference
 from checks.rows.ledger import Sketch
 from checks.rows.survey import BUCKETS, EMPTY, Survey, keyed
-from checks.tables import BUCKET, COPIES, HASH, Between, Buckets, Checksum
+from checks.tables import BUCKET, COPIES, HASH, Between, Buckets, Checksum, Not
 
 SAMPLED_IN_FULL = 5_000
 _SAMPLE = 2_000
@@ -154,7 +154,7 @@ class Recollection:
         """In the sketch's buckets, and without the rows that have been written since."""
         view, top = self._comparison.source.view, self._sketch and self._sketch.highest
         if view.watermark and isinstance(top, int):
-            view = replace(view, where=(*view.where, Between(view.watermark, up_to=top)))
+            view = replace(view, where=(*view.where, Not(Between(view.watermark, above=top))))
         return keyed(self._comparison.source_table.digests(view, self.buckets, only))
 
     @cached_property

@@ -17,7 +17,7 @@ from copywatch.repair.plan import IN_A_TERMINAL, IN_FABRIC, IN_THE_CONFIG, Step
 from copywatch.repair.reloads import reset_steps, run_steps
 from copywatch.repair.shortfall import shortfall_steps
 from copywatch.repair.surplus import deletion_step, duplicate_steps
-from copywatch.repair.watermarks import future_step, has_jumped, null_step, precision_steps
+from copywatch.repair.watermarks import future_step, has_jumped, null_steps, precision_steps
 from copywatch.repair.whole_rows import whole_row_steps
 
 _TO_FETCH = (Kind.ROWS_MISSING, Kind.ROWS_STALE, Kind.VALUES_ALTERED)
@@ -200,7 +200,7 @@ def _row_steps(diagnosis: Diagnosis) -> Iterator[Step]:
     elif not resets:
         yield from _fetching_steps(diagnosis)
     if nulls:
-        yield null_step(diagnosis)
+        yield from null_steps(diagnosis)
     if future and future[0].count:
         yield future_step(diagnosis)
     if resets:

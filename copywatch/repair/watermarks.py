@@ -1,8 +1,9 @@
 """Corrects watermarks that are NULL, in the future or too coarse."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
-from checks.columns import SECOND, Family, from_ticks
+from checks.columns import SECOND, Family, from_ticks, to_ticks
 from checks.findings import Key, Kind
 from checks.pairing import named_column, watermark_field, watermark_pair
 from checks.rows.proof import Basis
@@ -14,6 +15,8 @@ from copywatch.repair.conditions import spelt
 from copywatch.repair.diagnosis import Diagnosis
 from copywatch.repair.plan import IN_FABRIC, Step, step_at
 from copywatch.repair.reloads import reset_steps
+
+_FURTHEST_WEST = timedelta(hours=12)
 
 
 def has_jumped(diagnosis: Diagnosis) -> bool:
@@ -57,12 +60,24 @@ def future_step(diagnosis: Diagnosis) -> Step:
     )
 
 
-def null_step(diagnosis: Diagnosis) -> Step:
+def null_steps(diagnosis: Diagnosis) -> Iterator[Step]:
     field = _watermark(diagnosis)
     text = (
         f"Set the watermark {field.column.name} where it is NULL, or changes to those rows are never copied"
     )
-    return _restamp(diagnosis, field, diagnosis.source.sql.is_null(field), text)
+    yield _restamp(diagnosis, field, diagnosis.source.sql.is_null(field), text)
+    seen, place = diagnosis.seen, diagnosis.destination
+    if not (seen and seen.comparison.keyless and seen.comparison.watermark):
+        return
+    scope = spelt(place.sql, diagnosis.scope.destination)
+    tests = [place.sql.is_null(seen.comparison.watermark.destination), *scope]
+    text = "Without a key, the job now copies those as new rows. Delete their old copies"
+    extra = (seen.proved[Kind.ROWS_EXTRA], seen.unproved[Kind.ROWS_EXTRA])
+    has_others = any(g.overflowed or any(each.copied is None for each in g.kept) for g in extra)
+    if has_others or diagnosis.accepted_keys() or diagnosis.source.ref.query:
+        yield step_at(place, f"{text}. These are the rows to pick from.", place.select("*", tests))
+    else:
+        yield step_at(place, f"{text}.", f"DELETE FROM {place.relation}{place.filtered(tests)};")
 
 
 def precision_steps(diagnosis: Diagnosis) -> Iterator[Step]:
@@ -133,5 +148,8 @@ def _newest(diagnosis: Diagnosis, field: Field) -> str:
     if not present:
         return sql.stored(field, (highest or 0) + (10**6 if field.form is Form.MILLIONTHS else 1))
     # Nothing tells this column's zone, and UTC may be hours ahead of it.
+    if copied := diagnosis.seen and diagnosis.seen.destination.highest:
+        # The job may have passed a row that the source no longer shows.
+        highest = max(highest or 0, min(copied, to_ticks(now - _FURTHEST_WEST)))
     later = highest and from_ticks(highest + max(kind.unit, SECOND))
     return sql.moment(field.column, later, None) if later else present

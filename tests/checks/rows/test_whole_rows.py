@@ -319,3 +319,22 @@ def test_an_absent_row_is_sought_again_only_after_a_write(watch, monkeypatch, ar
 
     monkeypatch.setattr(suspects, "whereabouts", after_the_search)
     assert failing(copy.check()) == found
+
+
+UNSTAMPED = (99, None, "x")
+
+
+def test_a_second_copy_of_a_row_without_a_watermark_is_a_duplicate(watch):
+    copy = keyless(watch)
+    copy.fill([*FEW, UNSTAMPED], [*FEW, UNSTAMPED], NAMED)
+    copy.check()
+    copy.fill([*FEW, UNSTAMPED], [*FEW, UNSTAMPED, UNSTAMPED], NAMED)
+    assert failing(copy.check(hours=1)) == {"rows_duplicated": 1}
+
+
+@pytest.mark.parametrize("history", [[], [(100, None, "deleted at the source")]])
+def test_setting_a_watermark_removes_the_old_copy_and_no_other_row(watch, history):
+    copy = keyless(watch)
+    copy.fill([*FEW, UNSTAMPED], [*FEW, UNSTAMPED, *history], NAMED)
+    carry_out(planned(copy), copy.source, copy.destination)
+    assert len(held(copy)) == len(FEW) + 2 * len(history)
