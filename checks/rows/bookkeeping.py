@@ -154,7 +154,7 @@ def _sightings(seen: Inspection, began: datetime) -> tuple[Sighting, ...]:
         spans = is_vague and sighting.overflowed and _is_spanned(sighting, seen)
         if prints or spans:
             kept.append(replace(sighting, fingerprints=prints, overflowed=is_vague and sighting.overflowed))
-        elif not kept and _is_still_behind(seen) and proof.has_stood_still(sighting):
+        elif not kept and _is_deserted(sighting, seen):
             kept.append(replace(sighting, fingerprints=frozenset(), overflowed=False))
     room = max(REMEMBERED - sum(len(sighting.fingerprints) for sighting in kept), 0)
     new, top = (
@@ -206,10 +206,13 @@ def _sightings_in_reload(seen: Inspection, began: datetime) -> tuple[Sighting, .
     return _bounded([*before, *new])
 
 
-def _is_still_behind(seen: Inspection) -> bool:
-    """Rows wait, and none has been proved lost or accepted in their stead."""
+def _is_deserted(sighting: Sighting, seen: Inspection) -> bool:
+    """Its rows have gone uncopied, others wait, and none has been proved lost or accepted in their stead."""
+    if seen.proof.ledger.looked_at is None and not sighting.is_deserted:
+        return False  # An edit of the config may have taken them out of scope.
     is_told = seen.fresh[Kind.ROWS_MISSING].rows or seen.accepted_rows
-    return bool(seen.unproved[Kind.ROWS_MISSING].rows or seen.waiting.rows) and not is_told
+    others_wait = seen.unproved[Kind.ROWS_MISSING].rows or seen.waiting.rows
+    return bool(others_wait) and not is_told and seen.proof.has_stood_still(sighting)
 
 
 def _is_spanned(sighting: Sighting, seen: Inspection) -> bool:

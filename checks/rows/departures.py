@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 
 from checks.findings import KEYS_SHOWN, Kind
 from checks.jobs import Write
@@ -90,6 +91,8 @@ class _Departures:
         source, copies = comparison.on_both(lambda side: side.lookup(self._buckets, keys))
         lost, unsampled = defaultdict[Kind, list[Awaited]](list), list[Awaited]()
         for each in gone:
+            if self._may_be_undone(each):
+                continue
             kind, sample = each.loss.kind, each.loss.rows
             left = [row for row in sample if row_key(row.key) not in source]
             rows = tuple(
@@ -113,6 +116,17 @@ class _Departures:
                 for place, each in enumerate(suspects)
             )
         yield from (self._as_one(kind, own) for kind, own in lost.items() if own)
+
+    def _may_be_undone(self, gone: Awaited) -> bool:
+        """Without a watermark, a file that no look saw may have brought the old values back."""
+        if gone.loss.kind is not Kind.VALUES_ALTERED or self._comparison.watermark:
+            return False
+        return self._rows - gone.held > self._rows_seen_coming
+
+    @cached_property
+    def _rows_seen_coming(self) -> int:
+        missing = (each.loss for each in self._before.awaited if each.loss.kind is Kind.ROWS_MISSING)
+        return sum(loss.size for loss in missing) + self._turnover.fresh_rows()
 
     def _as_one(self, kind: Kind, lost: Sequence[Awaited]) -> Loss:
         return Loss(
@@ -141,6 +155,8 @@ class _Departures:
     def _is_as_it_was(self, kind: Kind, row: LostRow, copies: list[Row]) -> bool:
         if kind is Kind.ROWS_MISSING:
             return copies_in(copies) < max(row.needs, 1) if self._comparison.keyless else not copies
+        if row.versions:
+            return len(copies) <= row.versions
         if kind is Kind.ROWS_STALE or not copies:
             return not copies or newest(copies)[WATERMARK] == row.copied
         values = newest(copies)[KEY + len(row.key) :]

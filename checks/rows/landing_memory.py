@@ -61,12 +61,14 @@ def _awaited(seen: Inspection, files: FileSet, losses: list[Loss]) -> Iterator[A
     for each in seen.pending.kept:
         waiting[each.kind, each.file].append(each)
     counts, now = _counts(seen), seen.proof.evidence.now
-    share = max(_ROWS_AWAITED // max(len(counts), 1), 1)
+    held = seen.destination.rows
+    if seen.comparison.keyless and seen.comparison.collapses:  # The destination counts equal rows as one.
+        missing = seen.unproved[Kind.ROWS_MISSING]
+        held -= missing.rows - sum(each.needs == 1 for each in missing.kept)
     for (kind, place), count in counts.items():
-        own = waiting[kind, place]
-        rows = named(own[:: max(len(own) - 1, 0) // share + 1], losses)
+        rows = named(_spread(waiting[kind, place], len(counts)), losses)
         losses.append(Loss(kind, now, now, None, rows, untraced=count - len(rows)))
-        yield Awaited(losses[-1], files.listed[place], seen.destination.rows)
+        yield Awaited(losses[-1], files.listed[place], held)
 
 
 def _counts(seen: Inspection) -> dict[tuple[Kind, int], int]:
@@ -81,3 +83,27 @@ def _counts(seen: Inspection) -> dict[tuple[Kind, int], int]:
         for place in places:
             counts[kind, max(place, oldest)] += files[place]
     return counts
+
+
+def with_updates(landing: Landing, seen: Inspection, copies: dict[Key, int]) -> Landing:
+    """Under Append, a known key's update has arrived once the key has gained a copy."""
+    files, origins, now = seen.comparison.source_table.files, seen.proof.origins, seen.proof.evidence.now
+    if not (files and origins and copies):
+        return landing
+    changed = [Difference(Kind.ROWS_STALE, key) for key in sorted(copies, key=seen.comparison.key_order)]
+    places, by_file = origins.traced(changed), defaultdict[int, list[Difference]](list)
+    for each in changed:
+        if each.key in places:
+            by_file[places[each.key]].append(each)
+    awaited = list(landing.awaited)
+    for place, own in sorted(by_file.items())[-_FILES_AWAITED:]:
+        sample = named(_spread(own, len(by_file)), (each.loss for each in awaited))
+        rows = tuple(row._replace(versions=copies[row.key]) for row in sample)
+        loss = Loss(Kind.ROWS_STALE, now, now, None, rows, untraced=len(own) - len(rows))
+        awaited.append(Awaited(loss, files.listed[place], seen.destination.rows))
+    return replace(landing, awaited=tuple(awaited))
+
+
+def _spread(rows: list[Difference], files: int) -> list[Difference]:
+    """One file's share of those that are remembered."""
+    return rows[:: max(len(rows) - 1, 0) // max(_ROWS_AWAITED // files, 1) + 1]

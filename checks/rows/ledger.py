@@ -39,6 +39,7 @@ class LostRow(NamedTuple):
     cause: str | None = None
     gone: bool = False  # The source no longer shows it.
     needs: int = 0  # Of a whole row: the destination's copies, once this one has arrived.
+    versions: int = 0  # Of an appended key whose update is lost: its copies at that time.
     alias: str | None = None  # What its acceptance is called since an edit of the config.
     moved: tuple[int, datetime] | None = (
         None  # The watermark that it has since taken, and when that was seen.
@@ -75,7 +76,7 @@ class Awaited:
 
     loss: Loss
     file: File
-    held: int  # The destination's rows meanwhile.
+    held: int  # The destination's rows, to which each missing one will add.
     left_at: datetime | None = None
     is_rewritten: bool = False
 
@@ -100,6 +101,11 @@ class Landing:
     awaited: tuple[Awaited, ...] = ()
     in_doubt: int = 0  # Rows of files that have gone, which a run may yet bring,
     deadline: datetime | None = None  # and when the first count as lost.
+
+    @property
+    def may_turn_over(self) -> bool:
+        """A folder that keeps its files soon has more than a few."""
+        return self.turns_over or self.files <= 10
 
     def without_keys(self, *, counts_hold: bool) -> "Landing":
         """After an edit of `key`."""

@@ -9,7 +9,7 @@ from checks.columns import find_column
 from checks.display_values import unshown
 from checks.findings import Finding, Key, Kind
 from checks.jobs import Write
-from checks.pairing import pair
+from checks.pairing import key_pairs, pair
 from checks.rows.calibration import calibrated, has_times
 from checks.rows.cause_words import Cause
 from checks.rows.comparison import Comparison, by_key
@@ -157,6 +157,9 @@ class _Trace:
         if self.comparison.keyless:
             return self._of_whole_row()
         kind, row = self.loss.kind, self.row
+        if row.versions and self.copies:
+            cause = None if self.source else Cause.GONE_AT_SOURCE
+            return Difference(kind, row.key, cause=cause) if len(self.copies) <= row.versions else None
         found = differences(self.comparison, row.key, self.source, self.copies)
         if kind in SURPLUS:
             return next((each for each in found if each.kind is kind), None)
@@ -305,6 +308,8 @@ def _rekeyed(comparison: Comparison, ledger: Ledger) -> Sequence[Loss]:
         )
         rows = comparison.source_table.lookup(View(old, values=key), Buckets(), stored)
         new = {each: row[KEY + len(old) :] for each, (row, *_) in by_key(rows, len(old)).items()}
+        surplus = {row.key for loss in ledger.losses if loss.kind in SURPLUS for row in loss.rows}
+        new |= _from_destination(comparison, names, surplus - new.keys())
 
     def moved(loss: Loss, row: LostRow) -> LostRow:
         is_numbered = comparison.keyless and loss.kind not in SURPLUS
@@ -320,6 +325,17 @@ def _rekeyed(comparison: Comparison, ledger: Ledger) -> Sequence[Loss]:
         )
         for loss in ledger.losses
     ]
+
+
+def _from_destination(comparison: Comparison, names: Sequence[str], stored: set[Key]) -> dict[Key, Key]:
+    """For rows that the source no longer has."""
+    if not stored:
+        return {}
+    columns = comparison.source_table.columns, comparison.destination_table.columns
+    old = key_pairs(replace(comparison.spec, key=tuple(names)), names, *columns)
+    view = View(tuple(part.destination for part in old), values=comparison.destination.view.key)
+    rows = by_key(comparison.destination_table.lookup(view, Buckets(), stored), len(old))
+    return {key: row[KEY + len(old) :] for key, (row, *_) in rows.items()}
 
 
 def _from_digests(comparison: Comparison, old: tuple[Field, ...], stored: set[Key]) -> dict[Key, Key]:

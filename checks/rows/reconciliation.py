@@ -13,6 +13,7 @@ from checks.rows.differences import LETTERS
 from checks.rows.edits import carried_over
 from checks.rows.file_findings import unread_findings, with_files
 from checks.rows.inspection import CompareOptions, Inspection, inspect
+from checks.rows.landing_memory import with_updates
 from checks.rows.ledger import Ledger
 from checks.rows.losses import from_findings, key_basis, watermark_basis
 from checks.rows.recipe import is_recipe
@@ -240,7 +241,8 @@ def _with_snapshots(
     elif changes := open_changes(judged.memory).values():
         claims = (ledger.whole_until, min(changes, key=lambda change: change.since).previous)
         ledger = replace(ledger, whole_until=min(filter(None, claims)) if all(claims) else None)
-    return findings, replace(ledger, snapshots=judged.memory), judged.excuse
+    landing = ledger.landing and with_updates(ledger.landing, seen, judged.awaited)
+    return findings, replace(ledger, snapshots=judged.memory, landing=landing), judged.excuse
 
 
 def has_jumped(seen: Inspection, now: datetime) -> bool:

@@ -1,7 +1,7 @@
 """Append without a watermark: each load adds a snapshot, so each key must gain a copy with each load."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from checks.columns import Family, to_ticks
@@ -33,6 +33,9 @@ class Judged:
     excuse: Excuse | None = None
     short: Shortfall | None = None  # What a load left out or altered, but for accepted rows.
     overdue: Shortfall | None = None  # Changed rows that no load took in time.
+    awaited: dict[Key, int] = field(
+        default_factory=dict
+    )  # Those that still may come, and their copies so far.
 
 
 def judge_snapshots(seen: Inspection, sketch: Sketch, before: Snapshots | None) -> Judged:
@@ -59,7 +62,8 @@ def judge_snapshots(seen: Inspection, sketch: Sketch, before: Snapshots | None) 
     short = open_shortfall(memory)
     if short and short.sampled and (short != memory.short or not short.keys):
         short = replace(short, keys=_keys(comparison, sketch.slices, short.sampled))
-    return replace(judged, memory=memory, short=short, overdue=overdue)
+    awaited = {keys[n]: present.copies[n][0] for n in open_changes(memory).keys() & keys.keys() - late.keys()}
+    return replace(judged, memory=memory, short=short, overdue=overdue, awaited=awaited)
 
 
 def _in_loaded_files(seen: Inspection, keys: dict[int, Key]) -> dict[int, str]:

@@ -86,7 +86,7 @@ def record(context: Context, examined: Examination) -> TableOutcome:
     )
     reached = frozenset(inputs.sides.reached)
     landing = examined.after.state.rows.ledger.landing
-    listing = inputs.sides.listing if landing and landing.turns_over else None
+    listing = inputs.sides.listing if landing and landing.may_turn_over else None
     return TableOutcome(
         _distinct(verdict.findings), checked, reached, tuple(reports), inputs.sides.position, listing
     )

@@ -135,3 +135,15 @@ def test_an_altered_row_that_the_source_then_updates_keeps_its_deadline():
 
 def test_two_looks_that_each_fall_inside_a_snapshot_load_find_no_short_snapshot():
     assert play([2719]).errors == []
+
+
+def test_rows_that_an_edit_takes_out_of_scope_leave_no_deadline_behind():
+    assert play([3690]).errors == []
+
+
+def test_a_repaired_watermark_is_above_one_that_the_source_no_longer_shows():
+    assert play([3711]).errors == []
+
+
+def test_an_edit_of_the_key_does_not_mend_an_undeleted_row():
+    assert play([3750]).errors == []

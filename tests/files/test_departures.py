@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.files.test_landing import pages, plan
+from tests.files.test_landing import pages, plan, rows
 
 LARGE = range(10, 10_010)
 
@@ -164,3 +164,40 @@ def test_a_moved_binary_file_is_held_against_its_size(landing, copy, found):
     path.unlink()
     landing.put("destination/b.pdf", copy, 3)
     assert pages(landing.check(hours=4)) == found
+
+
+def test_equal_rows_in_two_appended_files_are_not_missed(landing, loaded):
+    loaded(write="append", key=None).unlink()
+    first, second = range(10, 3_010), range(2_910, 6_010)
+    paths = [landing.orders("a.csv", first, hours=1), landing.orders("b.csv", second, hours=1.1)]
+    landing.check(hours=2)
+    landing.ran(3)
+    landing.arrived([*range(10), *first, *second])
+    for path in paths:
+        path.unlink()
+    assert pages(landing.check(hours=4)) == {}
+
+
+def test_a_file_that_no_look_saw_may_set_values_back(landing, loaded):
+    loaded().unlink()
+    path = landing.orders("2.csv", range(10), hours=1, text="new")
+    landing.check(hours=2)
+    landing.ran(3)
+    path.unlink()
+    landing.arrived([*range(10), 99])
+    assert pages(landing.check(hours=4)) == {}
+
+
+@pytest.mark.parametrize(("taken", "found"), [(10, {}), (6, {"rows_stale": 4})])
+def test_a_moved_file_of_appended_updates_is_lost_until_each_key_gains_a_copy(landing, loaded, taken, found):
+    loaded(write="append").unlink()
+    path = landing.orders("2.csv", range(10), hours=1, text="new")
+    landing.check(hours=2)
+    landing.ran(3)
+    path.unlink()
+    landing.arrived(range(10), rows(range(taken), "new"))
+    assert [pages(landing.check(hours=hours)) for hours in (4, 5)] == [found, found]
+    landing.orders("2.csv", range(10), hours=6, text="new")
+    assert pages(landing.check(hours=7)) == found
+    landing.arrived(range(10), rows(range(10), "new"))
+    assert landing.standing(hours=8) == "whole"

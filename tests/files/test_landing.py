@@ -116,9 +116,13 @@ def test_an_emptied_destination_behind_an_emptied_folder_is_lost(landing, loaded
     assert pages(landing.check(hours=5)) == {}
 
 
-def test_the_timer_looks_at_a_file_before_a_run_moves_it_away(landing, loaded):
-    loaded().unlink()
+@pytest.mark.parametrize("seen_empty", [True, False])
+def test_the_timer_looks_at_a_file_before_a_run_moves_it_away(landing, loaded, seen_empty):
+    first = loaded()
+    if seen_empty:
+        first.unlink()
     assert told(landing, 1) == []
+    first.unlink(missing_ok=True)
     second = landing.orders("2.csv", range(10, 15), hours=2)
     assert told(landing, 3) == []
     landing.ran(4)
