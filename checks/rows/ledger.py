@@ -31,6 +31,8 @@ class Sighting:
 
 
 class LostRow(NamedTuple):
+    """It is stored by position, so a new field goes last."""
+
     key: Key
     acceptance: str
     watermark: int | None = None  # The source's,
@@ -39,11 +41,11 @@ class LostRow(NamedTuple):
     cause: str | None = None
     gone: bool = False  # The source no longer shows it.
     needs: int = 0  # Of a whole row: the destination's copies, once this one has arrived.
-    versions: int = 0  # Of an appended key whose update is lost: its copies at that time.
     alias: str | None = None  # What its acceptance is called since an edit of the config.
     moved: tuple[int, datetime] | None = (
         None  # The watermark that it has since taken, and when that was seen.
     )
+    versions: int = 0  # Of an appended key whose update is lost: its copies at that time.
 
 
 @dataclass(frozen=True)

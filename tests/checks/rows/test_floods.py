@@ -2,7 +2,7 @@
 
 import pytest
 
-from checks.rows import bookkeeping, counter, inspection
+from checks.rows import bookkeeping, counter, suspects
 from tests.support.watched import numbered, without
 
 ROWS = numbered(3_000)
@@ -10,7 +10,7 @@ ROWS = numbered(3_000)
 
 @pytest.fixture(autouse=True)
 def _short_memory(monkeypatch):
-    for module in (inspection, bookkeeping, counter):
+    for module in (suspects, bookkeeping, counter):
         monkeypatch.setattr(module, "REMEMBERED", 200)
 
 
