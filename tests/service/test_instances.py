@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import psycopg
 
+from copywatch.service.planning import TICK
 from copywatch.service.tick import tick
 from copywatch.service.wiring import open_service
 from tests.support.instances import Fleet, together, until
@@ -84,6 +85,7 @@ def test_the_triggers_work_under_microsofts_worker_library(tmp_path, azurite, po
         [message] = fleet.queue.receive_messages()
         worker.call("check_table", message.content.decode(), "string", Id=message.id, DequeueCount=1)
         fleet.path.write_text(fleet.path.read_text().replace("key: id", "key: [id, changed]"))
+        worker.ahead += TICK  # A table rests for as long as its check took.
         worker.call("tick", {"IsPastDue": False})
         [message] = fleet.queue.receive_messages()
         worker.call("poisoned", message.content.decode(), "string", Id=message.id, DequeueCount=1)
