@@ -6,14 +6,14 @@ from dataclasses import replace
 from checks.columns import find_column
 from checks.findings import Key, Kind, Unreadable
 from checks.jobs import Write
-from checks.rows.comparison import Comparison, T, by_key, compare
+from checks.rows.comparison import Comparison, T, compare
 from checks.rows.differences import LETTERS, differences
 from checks.rows.inspection import CompareOptions, inspect
 from checks.rows.ledger import Ledger, Sighting, Sketch, Snapshots
-from checks.rows.losses import calibrated_values, key_basis, watermark_basis
+from checks.rows.losses import calibrated_values, key_basis, new_keys, watermark_basis
 from checks.rows.sketches import in_sample, key_by_key
 from checks.rows.waivers import without_waived
-from checks.tables import BUCKET, KEY, Buckets, View
+from checks.tables import BUCKET, KEY, Buckets
 
 
 def carried_over(comparison: Comparison, ledger: Ledger, options: CompareOptions) -> Ledger:
@@ -85,13 +85,9 @@ def _renamed(
     )
     found = (each for group in (seen.pending, *seen.fresh.values()) for each in group.kept)
     sighted = {each.key: sighting for each in found if (sighting := seen.proof.sighting(each))}
-    keys, size = dict[Key, Sighting](), len(old.key)
-    for table, before, after in (
-        (old.destination_table, old.destination, new.destination),
-        (old.source_table, old.source, new.source),
-    ):
-        rows = table.lookup(View(before.view.key, values=after.view.key), Buckets(), sighted)
-        keys |= {row[KEY + size :]: sighted[key] for key, (row, *_) in by_key(rows, size).items()}
+    keys = dict[Key, Sighting]()
+    for before, after in ((old.destination, new.destination), (old.source, new.source)):
+        keys |= {now: sighted[was] for was, now in new_keys(after, before.view.key, sighted).items()}
     source, copies = new.on_both(lambda side: side.lookup(Buckets(), keys))
     prints = defaultdict[Sighting, set[str]](set)
     for key, sighting in keys.items():

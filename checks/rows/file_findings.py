@@ -8,7 +8,8 @@ from checks.jobs import Write
 from checks.rows.cause_words import Cause
 from checks.rows.counter import Group
 from checks.rows.inspection import Inspection
-from checks.tables import Buckets, FileSet, Table, View
+from checks.rows.landing import rows_by_file
+from checks.tables import FileSet, Table
 from checks.wording import counted, inflected
 
 
@@ -90,8 +91,8 @@ def _named(finding: Finding, seen: Inspection, files: FileSet) -> Finding:
     finding = replace(finding, evidence=finding.evidence | {"files": sorted(paths)[:KEYS_SHOWN]})
     if finding.kind is not Kind.ROWS_MISSING or not group.files:
         return finding
-    held = side.table.digests(View((files.place,), where=side.view.where), Buckets(width=1), group.files)
-    in_part = [place for place, lost in group.files.items() if place in held and lost < held[place].rows]
+    held = rows_by_file(side, files, group.files)
+    in_part = [place for place, lost in group.files.items() if place in held and lost < held[place]]
     fates = {"never arrived": len(group.files) - len(in_part), "arrived in part": len(in_part)}
     told = ", and ".join(f"{counted(number, 'file')} {fate}" for fate, number in fates.items() if number)
     partial = sorted(files.listed[place].path for place in in_part)[:KEYS_SHOWN]

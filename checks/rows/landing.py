@@ -1,14 +1,15 @@
 """A folder whose files come and go: the destination then holds the only copy of their rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from hashlib import blake2b
 
 from checks.jobs import Write
-from checks.rows.comparison import Comparison
+from checks.rows.comparison import Comparison, Side
 from checks.rows.ledger import Landing
+from checks.rows.survey import keyed
 from checks.tables import Buckets, File, FileSet, View
 
 _FILES_REMEMBERED = 1_000
@@ -16,6 +17,13 @@ _FILES_REMEMBERED = 1_000
 
 def path_print(path: str) -> str:
     return blake2b(path.encode(errors="replace"), digest_size=5).hexdigest()
+
+
+def rows_by_file(side: Side, files: FileSet, places: Collection[int]) -> dict[int, int]:
+    """For those of these files that hold any."""
+    view = View((files.place,), where=side.view.where)
+    digests = side.table.digests(view, Buckets(width=1), places) if places else {}
+    return {place: each.rows for place, each in keyed(digests).items()}
 
 
 class Turnover:
@@ -52,11 +60,8 @@ class Turnover:
 
     def fresh_rows(self, wanted: Callable[[File], bool] = bool) -> int:
         """Those of the files that have come since."""
-        side = self._comparison.source
-        view = View((self._files.place,), where=side.view.where)
         places = [place for place in self._fresh if wanted(self._files.listed[place])]
-        digests = side.table.digests(view, Buckets(width=1), places) if places else {}
-        return sum(each.rows for each in digests.values())
+        return sum(rows_by_file(self._comparison.source, self._files, places).values())
 
     @property
     def keeps_old_files(self) -> bool:

@@ -85,16 +85,15 @@ def _counts(seen: Inspection) -> dict[tuple[Kind, int], int]:
     return counts
 
 
-def with_updates(landing: Landing, seen: Inspection, copies: dict[Key, int]) -> Landing:
+def with_updates(landing: Landing, seen: Inspection, updates: Sequence[tuple[Difference, int]]) -> Landing:
     """Under Append, a known key's update has arrived once the key has gained a copy."""
-    files, origins, now = seen.comparison.source_table.files, seen.proof.origins, seen.proof.evidence.now
-    if not (files and origins and copies):
+    files, now = seen.comparison.source_table.files, seen.proof.evidence.now
+    if not (files and updates):
         return landing
-    changed = [Difference(Kind.ROWS_STALE, key) for key in sorted(copies, key=seen.comparison.key_order)]
-    places, by_file = origins.traced(changed), defaultdict[int, list[Difference]](list)
-    for each in changed:
-        if each.key in places:
-            by_file[places[each.key]].append(each)
+    copies, by_file = {each.key: count for each, count in updates}, defaultdict[int, list[Difference]](list)
+    for each, _ in sorted(updates, key=lambda update: seen.comparison.key_order(update[0].key)):
+        assert each.file is not None
+        by_file[each.file].append(each)
     awaited = list(landing.awaited)
     for place, own in sorted(by_file.items())[-_FILES_AWAITED:]:
         sample = named(_spread(own, len(by_file)), (each.loss for each in awaited))

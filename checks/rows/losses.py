@@ -1,6 +1,6 @@
 """A loss closes only on evidence: each lost row is looked up until it is seen at the destination."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -12,7 +12,7 @@ from checks.jobs import Write
 from checks.pairing import key_pairs, pair
 from checks.rows.calibration import calibrated, has_times
 from checks.rows.cause_words import Cause
-from checks.rows.comparison import Comparison, by_key
+from checks.rows.comparison import Comparison, Side, by_key
 from checks.rows.differences import LETTERS, Difference, copies_in, differences, newest
 from checks.rows.ledger import Ledger, Loss, LostRow
 from checks.rows.letter_case import matched_in_any_case
@@ -306,8 +306,7 @@ def _rekeyed(comparison: Comparison, ledger: Ledger) -> Sequence[Loss]:
             for column, form in zip(columns, forms, strict=True)
             if column
         )
-        rows = comparison.source_table.lookup(View(old, values=key), Buckets(), stored)
-        new = {each: row[KEY + len(old) :] for each, (row, *_) in by_key(rows, len(old)).items()}
+        new = new_keys(comparison.source, old, stored)
         surplus = {row.key for loss in ledger.losses if loss.kind in SURPLUS for row in loss.rows}
         new |= _from_destination(comparison, names, surplus - new.keys())
 
@@ -327,15 +326,19 @@ def _rekeyed(comparison: Comparison, ledger: Ledger) -> Sequence[Loss]:
     ]
 
 
+def new_keys(side: Side, old: tuple[Field, ...], stored: Collection[Key]) -> dict[Key, Key]:
+    """For each of these keys by the `old` fields that the side has, the same row's present key."""
+    rows = by_key(side.table.lookup(View(old, values=side.view.key), Buckets(), stored), len(old))
+    return {key: row[KEY + len(old) :] for key, (row, *_) in rows.items()}
+
+
 def _from_destination(comparison: Comparison, names: Sequence[str], stored: set[Key]) -> dict[Key, Key]:
     """For rows that the source no longer has."""
     if not stored:
         return {}
     columns = comparison.source_table.columns, comparison.destination_table.columns
     old = key_pairs(replace(comparison.spec, key=tuple(names)), names, *columns)
-    view = View(tuple(part.destination for part in old), values=comparison.destination.view.key)
-    rows = by_key(comparison.destination_table.lookup(view, Buckets(), stored), len(old))
-    return {key: row[KEY + len(old) :] for key, (row, *_) in rows.items()}
+    return new_keys(comparison.destination, tuple(part.destination for part in old), stored)
 
 
 def _from_digests(comparison: Comparison, old: tuple[Field, ...], stored: set[Key]) -> dict[Key, Key]:

@@ -1,7 +1,7 @@
 """Append without a watermark: each load adds a snapshot, so each key must gain a copy with each load."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from checks.columns import Family, to_ticks
@@ -33,9 +33,8 @@ class Judged:
     excuse: Excuse | None = None
     short: Shortfall | None = None  # What a load left out or altered, but for accepted rows.
     overdue: Shortfall | None = None  # Changed rows that no load took in time.
-    awaited: dict[Key, int] = field(
-        default_factory=dict
-    )  # Those that still may come, and their copies so far.
+    # Those that may yet come, each with its file and its copies so far.
+    awaited: tuple[tuple[Difference, int], ...] = ()
 
 
 def judge_snapshots(seen: Inspection, sketch: Sketch, before: Snapshots | None) -> Judged:
@@ -49,7 +48,8 @@ def judge_snapshots(seen: Inspection, sketch: Sketch, before: Snapshots | None) 
         changes, keys = _changes(comparison, before, present, seen)
         memory = replace(memory, changes=changes, hashes={n: row for n, (*_, row) in present.copies.items()})
     memory = without_needless_waivers(memory)
-    passed_over = _in_loaded_files(seen, keys)
+    places = _places(seen, keys)
+    passed_over = _in_loaded_files(seen, places)
     late = {
         n: c.since
         for n, c in open_changes(memory).items()
@@ -62,21 +62,27 @@ def judge_snapshots(seen: Inspection, sketch: Sketch, before: Snapshots | None) 
     short = open_shortfall(memory)
     if short and short.sampled and (short != memory.short or not short.keys):
         short = replace(short, keys=_keys(comparison, sketch.slices, short.sampled))
-    awaited = {keys[n]: present.copies[n][0] for n in open_changes(memory).keys() & keys.keys() - late.keys()}
+    awaited = tuple(
+        (Difference(Kind.ROWS_STALE, keys[n], file=places[n]), present.copies[n][0])
+        for n in (open_changes(memory).keys() & places.keys()) - late.keys()
+    )
     return replace(judged, memory=memory, short=short, overdue=overdue, awaited=awaited)
 
 
-def _in_loaded_files(seen: Inspection, keys: dict[int, Key]) -> dict[int, str]:
-    """For each of these changed rows that a run has had its chance at, its file."""
-    files, origins = seen.comparison.source_table.files, seen.proof.origins
-    if not (files and origins and keys):
+def _places(seen: Inspection, keys: dict[int, Key]) -> dict[int, int]:
+    """For each of these changed rows that is in a file, that file's place."""
+    if not (seen.proof.origins and keys):
         return {}
-    places = origins.traced(Difference(Kind.ROWS_STALE, key) for key in keys.values())
-    return {
-        number: files.listed[places[key]].path
-        for number, key in keys.items()
-        if key in places and origins.was_loaded(places[key])
-    }
+    places = seen.proof.origins.traced(Difference(Kind.ROWS_STALE, key) for key in keys.values())
+    return {number: places[key] for number, key in keys.items() if key in places}
+
+
+def _in_loaded_files(seen: Inspection, places: dict[int, int]) -> dict[int, str]:
+    """For each of those that a run has had its chance at, its file."""
+    files, origins = seen.comparison.source_table.files, seen.proof.origins
+    if not (files and origins):
+        return {}
+    return {number: files.listed[place].path for number, place in places.items() if origins.was_loaded(place)}
 
 
 def _changes(
