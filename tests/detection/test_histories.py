@@ -80,70 +80,28 @@ def test_the_oracle_catches_a_spoilt_product(monkeypatch, spoil, error):
     assert any(sort == error for seed in SEEDS for sort, *_ in play([seed]).errors)
 
 
-def test_a_row_first_missed_during_a_reload_has_waited_since_then():
-    assert play([258, 880]).errors == []
+ONCE_WRONG = {
+    "a row first missed during a reload has waited since then": [258, 880],
+    "a loss of which some rows left the scope does not end as recovered": [821, 656, 1873],
+    "a second reload that the history does not list yet pages nobody": [923, 1294],
+    "a job whose first load has landed since a look has not stood still": [297],
+    "a back fill of vanished rows is not appended again by the job": [540, 1770, 1774],
+    "a repair under append allows for a run that broke off unseen": [937, 1110, 1733, 1868],
+    "a truncate that passes for a reload puts off no deadline": [1045, 1404],
+    "a row that is new since the table was emptied has a deadline of its own": [1865],
+    "a purged row that the source deletes is not let go by an edit": [943],
+    "an edit of the key gives altered values no later deadline": [2110],
+    "a reload is still told by its count after an edit of the watermark": [2462],
+    "an altered row that the source then updates keeps its deadline": [2680],
+    "two looks that each fall inside a snapshot load find no short snapshot": [2719],
+    "rows that an edit takes out of scope leave no deadline behind": [3690],
+    "a repaired watermark is above one that the source no longer shows": [3711],
+    "an edit of the key does not mend an undeleted row": [3750],
+}
 
 
-@pytest.mark.parametrize("seed", [821, 656, 1873])
-def test_a_loss_of_which_some_rows_left_the_scope_does_not_end_as_recovered(seed):
+@pytest.mark.parametrize(
+    "seed", [pytest.param(seed, id=f"{rule}, {seed}") for rule, seeds in ONCE_WRONG.items() for seed in seeds]
+)
+def test_a_history_that_once_went_wrong(seed):
     assert play([seed]).errors == []
-
-
-@pytest.mark.parametrize("seed", [923, 1294])
-def test_a_second_reload_that_the_history_does_not_list_yet_pages_nobody(seed):
-    assert play([seed]).errors == []
-
-
-def test_a_job_whose_first_load_has_landed_since_a_look_has_not_stood_still():
-    assert play([297]).errors == []
-
-
-@pytest.mark.parametrize("seed", [540, 1770, 1774])
-def test_a_back_fill_of_vanished_rows_is_not_appended_again_by_the_job(seed):
-    assert play([seed]).errors == []
-
-
-@pytest.mark.parametrize("seed", [937, 1110, 1733, 1868])
-def test_a_repair_under_append_allows_for_a_run_that_broke_off_unseen(seed):
-    assert play([seed]).errors == []
-
-
-@pytest.mark.parametrize("seed", [1045, 1404])
-def test_a_truncate_that_passes_for_a_reload_puts_off_no_deadline(seed):
-    assert play([seed]).errors == []
-
-
-def test_a_row_that_is_new_since_the_table_was_emptied_has_a_deadline_of_its_own():
-    assert play([1865]).errors == []
-
-
-def test_a_purged_row_that_the_source_deletes_is_not_let_go_by_an_edit():
-    assert play([943]).errors == []
-
-
-def test_an_edit_of_the_key_gives_altered_values_no_later_deadline():
-    assert play([2110]).errors == []
-
-
-def test_a_reload_is_still_told_by_its_count_after_an_edit_of_the_watermark():
-    assert play([2462]).errors == []
-
-
-def test_an_altered_row_that_the_source_then_updates_keeps_its_deadline():
-    assert play([2680]).errors == []
-
-
-def test_two_looks_that_each_fall_inside_a_snapshot_load_find_no_short_snapshot():
-    assert play([2719]).errors == []
-
-
-def test_rows_that_an_edit_takes_out_of_scope_leave_no_deadline_behind():
-    assert play([3690]).errors == []
-
-
-def test_a_repaired_watermark_is_above_one_that_the_source_no_longer_shows():
-    assert play([3711]).errors == []
-
-
-def test_an_edit_of_the_key_does_not_mend_an_undeleted_row():
-    assert play([3750]).errors == []
